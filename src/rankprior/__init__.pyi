@@ -1,0 +1,13 @@
+from . import scores as scores
+from .catalogue.counts import Catalogue as Catalogue
+from .catalogue.posterior.snapshot import Posterior as Posterior
+from .catalogue.posterior.snapshot import posterior as posterior
+from .catalogue.posterior.snapshot import rank as rank
+from .catalogue.prior.fit import fit_prior as fit_prior
+from .catalogue.prior.result import PriorFit as PriorFit
+from .catalogue.prior.value import Prior as Prior
+from .catalogue.reading.read import read_ratings as read_ratings
+from .inference.diagnostics import ConvergenceError as ConvergenceError
+from .loading import load as load
+from .tables.errors import InputError as InputError
+from .tables.errors import RankpriorError as RankpriorError

@@ -1,0 +1,1 @@
+"""How good each item is, given its ratings and the rest of the catalogue."""

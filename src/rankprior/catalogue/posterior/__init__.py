@@ -1,0 +1,1 @@
+"""Item posteriors and what is computed from them."""

@@ -1,0 +1,1 @@
+"""The prior as a value, its PyMC models, and fitting."""

@@ -1,0 +1,78 @@
+"""The rows that a prior is fitted to: distinct ones, and only as many as settle it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtrc
+
+from rankprior.arrays import Floats
+from rankprior.catalogue.counts import Catalogue, raw_means, totals
+from rankprior.catalogue.prior.evidence import Terms
+
+# Array elements that one evaluation of the likelihood may touch; a log-gamma counts for several.
+MOST_WORK = 6_000_000
+LOG_GAMMA_WORK = 8
+FEWEST_ROWS = 1500
+# By here an item's shares are known to four digits, and log-gamma starts to lose its own.
+MOST_RATINGS = 1e8
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Distinct rows of counts, and how many items each stands for."""
+
+    rows: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, catalogue: Catalogue) -> "Sample":
+        """Take every rated item."""
+        rows, which = catalogue.distinct
+        n = totals(rows)
+        capped = rows[n > 0] * np.minimum(1, MOST_RATINGS / n[n > 0])[:, None]
+        return cls(capped, np.bincount(which, minlength=len(rows))[n > 0].astype(np.float64))
+
+    @cached_property
+    def terms(self) -> Terms:
+        return Terms.of(self.rows)
+
+    def work(self, nodes: int) -> int:
+        """Estimate the cost of the likelihood. With one node, it needs no pass over rows."""
+        sums = (len(self.terms.index) + 4) * len(self.rows) if nodes > 1 else 0
+        return nodes * (LOG_GAMMA_WORK * len(self.terms.counts) + sums)
+
+    def affordable(self, nodes: int, rng: np.random.Generator) -> "Sample":
+        """Return a balanced sample of the items if all of them would cost too much.
+
+        Rows are lined up by size and mean and picked at even steps, so the sample keeps the
+        catalogue's spread of both far more closely than a random one.
+        """
+        if self.work(nodes) <= MOST_WORK or len(self.rows) <= FEWEST_ROWS:
+            return self
+        means = raw_means(self.rows, np.arange(self.rows.shape[1], dtype=np.float64))
+        sizes = np.floor(np.log(totals(self.rows)) / np.log(4))
+        order = np.lexsort((rng.random(len(means)), means, sizes))
+        rows, weights, offset = self.rows[order], self.weights[order], rng.random()
+        sample, share = self, 1.0
+        while sample.work(nodes) > MOST_WORK and len(sample.rows) > FEWEST_ROWS:
+            share *= max(0.9 * MOST_WORK / sample.work(nodes), 0.95 * FEWEST_ROWS / len(sample.rows))
+            expected = share * weights
+            rare = expected < 1
+            picks = np.diff(np.floor(np.cumsum(expected * rare) + offset), prepend=0)
+            kept = np.where(rare, picks, expected)
+            sample = Sample(rows[kept > 0], kept[kept > 0])
+        return sample
+
+    def differ_by_chance(self) -> bool:
+        """Whether the items' means vary no more than sampling explains (chi-square, 5%)."""
+
+
+        values = np.arange(self.rows.shape[1], dtype=np.float64)
+        pooled = self.weights @ self.rows
+        values -= raw_means(pooled, values)
+        variance = raw_means(pooled, values**2)
+        if variance < 1e-15 or self.weights.sum() < 2:
+            return True
+        between = self.weights @ ((self.rows @ values) ** 2 / totals(self.rows))
+        return bool(chdtrc(self.weights.sum() - 1, between / variance) > 0.05)

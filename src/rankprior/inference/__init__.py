@@ -1,0 +1,1 @@
+"""Run a PyMC model, judge convergence, write and read fits. Knows no ratings."""

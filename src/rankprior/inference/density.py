@@ -1,0 +1,96 @@
+"""A PyMC model's log density as plain functions of one vector, without compiling anything."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.initial_point import make_initial_point_expression
+from pytensor.compile.mode import Mode
+from pytensor.graph.replace import graph_replace, vectorize_graph
+from pytensor.graph.rewriting.db import RewriteDatabaseQuery
+
+from rankprior.arrays import Floats
+
+
+@contextmanager
+def interpreted() -> Iterator[None]:
+    """Keep PyTensor from compiling, which for a small graph takes longer than the whole fit."""
+    with pytensor.config.change_flags(cxx=""):
+        yield
+
+
+def interpret(inputs: list[Any], outputs: Any) -> Callable[..., Any]:
+    """Return a function that evaluates a graph with NumPy."""
+    mode = Mode(linker="py", optimizer=RewriteDatabaseQuery(include=["merge"]))
+    with interpreted():
+        function: Callable[..., Any] = pytensor.function(
+            inputs, outputs, mode=mode, on_unused_input="ignore"
+        )
+    return function
+
+
+class Density:
+    """The log posterior over a model's unconstrained parameters."""
+
+    def __init__(self, model: pm.Model) -> None:
+        self._model = model
+        with interpreted():
+            starts = make_initial_point_expression(
+                free_rvs=model.free_RVs,
+                rvs_to_transforms=model.rvs_to_transforms,
+                initval_strategies=model.rvs_to_initial_values,
+                return_transformed=True,
+            )
+            values = interpret([], starts)()
+            self.start: Floats = np.concatenate([np.ravel(value) for value in values])
+            self._point = pt.vector("point", shape=self.start.shape)
+            ends = np.cumsum([value.size for value in values])
+            self._parts = {
+                variable: variable.type.filter_variable(
+                    self._point[end - value.size : end] if value.ndim else self._point[end - 1]
+                )
+                for variable, value, end in zip(model.value_vars, values, ends, strict=True)
+            }
+            self._logp = graph_replace(model.logp(), self._parts)
+
+    def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:
+        with np.errstate(all="ignore"):
+            value, gradient = self._with_gradient(point)
+        return float(value), gradient
+
+    def values(self, points: Floats, batch: int) -> Floats:
+        """Evaluate many points, `batch` at a time. An impossible point gives minus infinity."""
+        with np.errstate(all="ignore"):
+            parts = [self._batched(points[at : at + batch]) for at in range(0, len(points), batch)]
+        values = np.concatenate(parts)
+        return np.where(np.isfinite(values), values, -np.inf)
+
+    def variables(self, points: Floats) -> dict[str, Floats]:
+        """Return the model's named variables at each point."""
+        named = [*self._model.free_RVs, *self._model.deterministics]
+        with interpreted():
+            graphs = self._model.replace_rvs_by_values(named)
+            values = self._over_points(graph_replace(graphs, self._parts, strict=False))(points)
+        return {
+            variable.name: np.broadcast_to(value, (len(points), *value.shape[value.ndim - variable.ndim :]))
+            for variable, value in zip(named, values, strict=True)
+        }
+
+    @cached_property
+    def _with_gradient(self) -> Callable[..., Any]:
+        with interpreted():
+            return interpret([self._point], [self._logp, pt.grad(self._logp, self._point)])
+
+    @cached_property
+    def _batched(self) -> Callable[..., Any]:
+        return self._over_points(self._logp)
+
+    def _over_points(self, graph: Any) -> Callable[..., Any]:
+        points = pt.matrix("points", shape=(None, len(self.start)))
+        with interpreted():
+            return interpret([points], vectorize_graph(graph, {self._point: points}))

@@ -1,0 +1,73 @@
+"""What a fit must show before it is trusted."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rankprior.tables.errors import RankpriorError
+
+MIN_ESS = 400
+MAX_R_HAT = 1.01
+MAX_PARETO_K = 0.7
+MAX_DIVERGENT_SHARE = 0.002
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """How a fit was computed and whether it converged.
+
+    Attributes
+    ----------
+    method
+        The sampler that produced the draws.
+    draws
+        How many draws it made.
+    ess
+        The smallest effective sample size.
+    pareto_k
+        For importance sampling, the weight of the tail of the importance ratios.
+    r_hat
+        For Markov chains, the largest R-hat.
+    divergences
+        For NUTS, the number of divergent draws.
+    """
+
+    method: Literal["importance", "nuts", "gibbs"]
+    draws: int
+    ess: float
+    pareto_k: float | None = None
+    r_hat: float | None = None
+    divergences: int | None = None
+
+    @property
+    def converged(self) -> bool:
+        # Written so that NaN fails.
+        return (
+            self.ess >= MIN_ESS
+            and (self.pareto_k is None or self.pareto_k < MAX_PARETO_K)
+            and (self.r_hat is None or self.r_hat < MAX_R_HAT)
+            and (self.divergences or 0) <= MAX_DIVERGENT_SHARE * self.draws
+        )
+
+    def __str__(self) -> str:
+        method = {"importance": "importance sampling", "nuts": "NUTS", "gibbs": "Gibbs sampling"}
+        figures = [f"ESS {self.ess:,.0f}"]
+        if self.pareto_k is not None:
+            figures.append(f"Pareto k {self.pareto_k:.2f}")
+        if self.r_hat is not None:
+            figures.append(f"R-hat {self.r_hat:.3f}")
+        if self.divergences is not None:
+            figures.append(f"{self.divergences} divergences")
+        verdict = "Converged" if self.converged else "Did not converge"
+        return f"{verdict} by {method[self.method]}: {', '.join(figures)}."
+
+
+class ConvergenceError(RankpriorError, RuntimeError):
+    """A fit did not converge. `diagnostics` and `idata` are there to find out why."""
+
+    def __init__(self, diagnostics: Diagnostics, idata: object, advice: str) -> None:
+        super().__init__(
+            f"{diagnostics} A fit needs ESS of {MIN_ESS} or more, and R-hat under {MAX_R_HAT} or "
+            f"Pareto k under {MAX_PARETO_K}. {advice}"
+        )
+        self.diagnostics = diagnostics
+        self.idata = idata

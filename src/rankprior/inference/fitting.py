@@ -1,0 +1,85 @@
+"""Fit a model of few parameters: by importance sampling where that works, else by NUTS."""
+
+import logging
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+from rankprior.arrays import Floats
+from rankprior.inference.density import Density
+from rankprior.inference.diagnostics import ConvergenceError, Diagnostics
+from rankprior.inference.draws import as_tree
+from rankprior.inference.importance import importance_sample, laplace
+from rankprior.tables.errors import InputError, require_choice
+
+log = logging.getLogger(__name__)
+
+type Method = Literal["auto", "importance", "nuts"]
+
+CHAINS = 4
+FEWEST_DRAWS, MOST_DRAWS = 512, 8192
+# In array elements: the work allowed for one round of draws, and the size that stays in cache.
+ROUND_WORK, BATCH_WORK = 150_000_000, 500_000
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """A converged posterior. `weighted` and `weights` hold it without the noise of resampling."""
+
+    idata: xr.DataTree
+    diagnostics: Diagnostics
+    weighted: dict[str, Floats]
+    weights: Floats
+
+
+def fit_model(model: pm.Model, method: Method, rng: np.random.Generator, work: int) -> Sampled:
+    """Sample a model or raise. `work` is roughly the array elements that one evaluation touches."""
+    require_choice("method", method, ("auto", "importance", "nuts"))
+    if not model.free_RVs:
+        raise InputError("Every hyperprior is fixed, so there is nothing to fit.")
+    sampled = None if method == "nuts" else _by_importance(model, rng, work)
+    if method == "nuts" or (method == "auto" and not (sampled and sampled.diagnostics.converged)):
+        if method == "auto":
+            log.info("Importance sampling fell short, so NUTS takes over.")
+        sampled = _by_nuts(model, rng)
+    if sampled is None:
+        raise ConvergenceError(Diagnostics("importance", 0, 0), None, "No mode was found.")
+    if not sampled.diagnostics.converged:
+        advice = "Try method 'nuts'." if method == "importance" else "Try narrower hyperpriors."
+        raise ConvergenceError(sampled.diagnostics, sampled.idata, advice)
+    return sampled
+
+
+def _by_importance(model: pm.Model, rng: np.random.Generator, work: int) -> Sampled | None:
+    density = Density(model)
+    if not np.isfinite(density.value_and_gradient(density.start)[0]):
+        raise InputError("The hyperpriors are invalid, or allow values that the model does not.")
+    proposal = laplace(density)
+    if proposal is None:
+        return None
+    size = int(np.clip(ROUND_WORK // work, FEWEST_DRAWS, MOST_DRAWS)) // 2 * 2
+    batch = max(BATCH_WORK // work, 1)
+    points, weights, diagnostics = importance_sample(density, proposal, size, batch, rng)
+    points, weights = points[weights > 1e-12], weights[weights > 1e-12]
+    weighted = density.variables(points)
+
+    per_chain = int(np.clip(diagnostics.ess / CHAINS, 250, 500))
+    steps = (np.arange(CHAINS * per_chain) + rng.random()) / (CHAINS * per_chain)
+    picks = rng.permutation(np.searchsorted(np.cumsum(weights) / weights.sum(), steps))
+    draws = {name: values[picks.reshape(CHAINS, -1)] for name, values in weighted.items()}
+    idata = as_tree(draws, model.named_vars_to_dims, model.coords)
+    return Sampled(idata, diagnostics, weighted, weights / weights.sum())
+
+
+def _by_nuts(model: pm.Model, rng: np.random.Generator) -> Sampled:
+    from rankprior.inference.nuts import sample_nuts
+
+    idata, diagnostics = sample_nuts(model, rng)
+    draws = {
+        str(name): values.to_numpy().reshape(-1, *values.shape[2:])
+        for name, values in idata["posterior"].data_vars.items()
+    }
+    return Sampled(idata, diagnostics, draws, np.full(diagnostics.draws, 1 / diagnostics.draws))

@@ -1,0 +1,128 @@
+"""Laplace's approximation, corrected by Pareto-smoothed importance sampling."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from arviz_stats.base import array_stats
+from scipy.optimize import minimize
+from scipy.special import gammaln, logsumexp
+
+from rankprior.arrays import Floats
+from rankprior.inference.density import Density
+from rankprior.inference.diagnostics import Diagnostics
+
+ROUNDS = 6
+# Nearly normal first, as large catalogues are; heavier tails once that has fallen short.
+FIRST_DEGREES, LATER_DEGREES = 40.0, 5.0
+WIDEST = 10.0
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A multivariate Student t."""
+
+    centre: Floats
+    root: Floats
+    degrees: float
+
+    def draw(self, size: int, rng: np.random.Generator) -> Floats:
+        """Draw in mirrored pairs, which cancels most of the error in means."""
+        half = rng.standard_normal((size // 2, len(self.centre))) @ self.root.T
+        half /= np.sqrt(rng.chisquare(self.degrees, (size // 2, 1)) / self.degrees)
+        return self.centre + np.concatenate([half, -half])
+
+    def log_density(self, points: Floats) -> Floats:
+        size, degrees = len(self.centre), self.degrees
+        distance = (np.linalg.solve(self.root, (points - self.centre).T) ** 2).sum(axis=0)
+        constant = gammaln((degrees + size) / 2) - gammaln(degrees / 2) - size / 2 * np.log(degrees)
+        constant -= np.linalg.slogdet(self.root)[1]
+        density: Floats = constant - (degrees + size) / 2 * np.log1p(distance / degrees)
+        return density
+
+
+def laplace(density: Density) -> Proposal | None:
+    """Find the mode and the curvature there, or None if the density offers neither."""
+    if not np.isfinite(density.value_and_gradient(density.start)[0]):
+        return None
+    centre = density.start
+    # Measured in posterior standard deviations, one tolerance suits 20 items and a million.
+    root = _curvature_root(density, centre, 1e-4 * np.eye(len(centre)))
+    for _ in range(4):
+        if root is None:
+            return None
+        centre = _climb(density, centre, root)
+        root = _curvature_root(density, centre, 0.01 * root)
+        if root is not None and np.abs(density.value_and_gradient(centre)[1] @ root).max() < 0.1:
+            break
+    return None if root is None else Proposal(centre, root, FIRST_DEGREES)
+
+
+def _climb(density: Density, start: Floats, root: Floats) -> Floats:
+    def objective(step: Floats) -> tuple[float, Floats]:
+        value, gradient = density.value_and_gradient(start + root @ step)
+        if not np.isfinite(value) or not np.isfinite(gradient).all():
+            return np.inf, np.zeros_like(step)
+        return -value, -gradient @ root
+
+    options = {"gtol": 0.01, "ftol": 0, "maxiter": 200, "maxcor": 30}
+    best = minimize(objective, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options)
+    peak: Floats = start + root @ best.x
+    return peak
+
+
+def _curvature_root(density: Density, point: Floats, steps: Floats) -> Floats | None:
+    """Return a square root of the inverse curvature, from differences of the gradient."""
+    here = density.value_and_gradient(point)[1]
+    changes = np.array([density.value_and_gradient(point + step)[1] - here for step in steps.T])
+    if not np.isfinite(changes).all():
+        return None
+    hessian = np.linalg.solve(steps.T, changes)
+    curvatures, axes = np.linalg.eigh(-(hessian + hessian.T) / 2)
+    root: Floats = axes / np.sqrt(np.maximum(np.abs(curvatures), WIDEST**-2))
+    return root
+
+
+def importance_sample(
+    density: Density, proposal: Proposal, size: int, batch: int, rng: np.random.Generator
+) -> tuple[Floats, Floats, Diagnostics]:
+    """Return points, their weights and the verdict on them.
+
+    While the weights are poor, a further proposal is fitted to them. All draws stay in use,
+    weighted against the mixture of the proposals so far.
+    """
+    proposals, sizes = [proposal], [size]
+    points, target = np.empty((0, len(proposal.centre))), np.empty(0)
+    while True:
+        fresh = proposals[-1].draw(sizes[-1], rng)
+        points = np.concatenate([points, fresh])
+        target = np.concatenate([target, density.values(fresh, batch)])
+        mixture = logsumexp(
+            [each.log_density(points) for each in proposals], b=np.c_[sizes], axis=0
+        )
+        weights, pareto_k = smooth_weights(target - mixture)
+        ess = float(1 / np.sum(weights**2))
+        diagnostics = Diagnostics("importance", len(points), ess, pareto_k)
+        comfortable = diagnostics.converged and ess >= size / 2 and pareto_k < 0.6
+        if comfortable or len(proposals) == ROUNDS:
+            return points, weights, diagnostics
+        proposals.append(_refit(points, weights, proposals[-1]))
+        sizes.append(max(size, len(points) // 4 * 2))
+
+
+def smooth_weights(log_ratios: Floats) -> tuple[Floats, float]:
+    """Return normalised weights and Pareto k."""
+    if np.isfinite(log_ratios).mean() < 0.5:
+        return np.full(len(log_ratios), 1 / len(log_ratios)), np.inf
+    # ArviZ expects log likelihoods and negates them.
+    with np.errstate(all="ignore"):
+        log_weights, pareto_k = array_stats.psislw(log_ratios.max() - log_ratios)
+    return np.exp(log_weights), float(pareto_k)
+
+
+def _refit(points: Floats, weights: Floats, last: Proposal) -> Proposal:
+    centre = weights @ points
+    covariance = (points - centre).T * weights @ (points - centre)
+    # A few heavy weights would otherwise collapse the proposal onto themselves.
+    trust = 1 / (1 + len(centre) * np.sum(weights**2))
+    covariance = trust * covariance + (1 - trust) * last.root @ last.root.T
+    return Proposal(centre, np.linalg.cholesky(covariance), LATER_DEGREES)

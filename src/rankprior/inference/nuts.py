@@ -1,0 +1,54 @@
+"""NUTS through nutpie, run again with more care until it converges."""
+
+import logging
+from collections.abc import Sequence
+
+import arviz_stats
+import numpy as np
+import nutpie
+import pymc as pm
+import xarray as xr
+
+from rankprior.inference.diagnostics import Diagnostics
+
+log = logging.getLogger(__name__)
+
+CHAINS = 4
+# Draws per chain, and the target acceptance rate.
+ATTEMPTS = ((1000, 0.85), (2500, 0.95), (5000, 0.99))
+
+
+def sample_nuts(
+    model: pm.Model, rng: np.random.Generator, judged: Sequence[str] | None = None
+) -> tuple[xr.DataTree, Diagnostics]:
+    """Sample a model, and judge the named variables or else all free ones."""
+    compiled = nutpie.compile_pymc_model(model)
+    judged = judged or [variable.name for variable in model.free_RVs]
+    for draws, target_accept in ATTEMPTS:
+        log.info("Sampling %d chains of %d draws with NUTS.", CHAINS, draws)
+        idata = nutpie.sample(
+            compiled,
+            draws=draws,
+            tune=1000,
+            chains=CHAINS,
+            target_accept=target_accept,
+            seed=int(rng.integers(2**32)),
+            save_warmup=False,
+            progress_bar=False,
+        )
+        ess, r_hat = judge_chains(idata["posterior"].to_dataset()[list(judged)])
+        divergences = int(idata["sample_stats"]["diverging"].sum())
+        diagnostics = Diagnostics("nuts", CHAINS * draws, ess, None, r_hat, divergences)
+        if diagnostics.converged:
+            break
+    return idata, diagnostics
+
+
+def judge_chains(draws: xr.Dataset) -> tuple[float, float]:
+    """Return the least bulk ESS and the greatest R-hat. Chains that never move give NaN."""
+    with np.errstate(all="ignore"):
+        ess, r_hat = (
+            np.concatenate([values.to_numpy().ravel() for values in result.data_vars.values()])
+            for result in (arviz_stats.ess(draws), arviz_stats.rhat(draws))
+        )
+    return float(ess.min()), float(r_hat.max())

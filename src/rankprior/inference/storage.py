@@ -1,0 +1,70 @@
+"""Saved fits: plain data under a format name and a version, never code."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rankprior.tables.atomic import PathLike, replacing
+from rankprior.tables.errors import InputError
+
+
+def write_json(path: PathLike, kind: str, version: int, content: Mapping[str, Any]) -> None:
+    """Write a document atomically, one top-level field to a line."""
+    document = {"format": kind, "version": version, **content}
+    fields = (f"{json.dumps(name)}: {json.dumps(value)}" for name, value in document.items())
+    with replacing(path) as draft:
+        draft.write_text("{\n" + ",\n".join(fields) + "\n}\n", encoding="utf-8")
+
+
+def read_json(path: PathLike) -> dict[str, Any]:
+    """Read a document, telling a file that was cut short from one that was never ours."""
+    content = read_bytes(path)
+    try:
+        document = json.loads(content)
+    except ValueError as error:
+        if b'"rankprior.' in content[:100] or b'{\n"format": "rankprior.'.startswith(content):
+            raise cut_short(path) from error
+        document = None
+    if not isinstance(document, dict):
+        raise InputError(f"{path} is not a fit saved by rankprior.")
+    return document
+
+
+def read_bytes(path: PathLike, size: int = -1) -> bytes:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            return file.read(size)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def cut_short(path: PathLike) -> InputError:
+    return InputError(f"{path} is cut short or damaged. Restore it, or fit and save it again.")
+
+
+@contextmanager
+def decoding(path: PathLike, header: Mapping[str, Any], kind: str, newest: int) -> Iterator[None]:
+    """Check a saved fit's format and version, and blame the file for fields that do not decode."""
+    found, version = header.get("format"), header.get("version")
+    if found != kind:
+        ours = str(found).startswith("rankprior.")
+        raise InputError(
+            f"{path} holds a {found}, not a {kind}." if ours else f"{path} is not a fit saved by rankprior."
+        )
+    try:
+        if int(version) > newest:  # type: ignore[arg-type]
+            raise NewerFormatError(
+                f"{path} has format version {version}, newer than the {newest} that this "
+                "release reads. Upgrade rankprior."
+            )
+        yield
+    except NewerFormatError:
+        raise
+    except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
+        raise InputError(f"{path} is damaged: {type(error).__name__}: {error}") from error
+
+
+class NewerFormatError(InputError):
+    """The file comes from a later release."""

@@ -1,0 +1,1 @@
+"""Any file or data frame in, named columns out. No statistics."""

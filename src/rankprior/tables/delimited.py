@@ -1,0 +1,160 @@
+"""CSV and its relatives, as people really save them."""
+
+import codecs
+import csv
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+
+from rankprior.tables.engine import FileTable, Relation, exact_path, literal, tidy_text
+from rankprior.tables.errors import InputError
+from rankprior.tables.headers import (
+    ROWS_SEARCHED,
+    IsHeader,
+    column_names,
+    find_header,
+    likely_header,
+)
+from rankprior.tables.options import FileOptions, split_list
+from rankprior.tables.table import ROW, Frame
+from rankprior.tables.text import find_encoding, is_gzipped, open_file
+
+SEPARATORS = (",", ";", "\t", "|")
+
+
+class DelimitedTable(FileTable):
+    """A text table, with every cell read as text so that ids stay as written.
+
+    DuckDB reads a regular file in place. One that it refuses is rewritten line by line, which
+    either mends it or finds the line to blame.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        path: Path,
+        is_header: IsHeader,
+        options: FileOptions,
+        connection: duckdb.DuckDBPyConnection,
+        scratch: Path,
+    ) -> None:
+        self.name = name
+        self._path, self._connection, self._copy = path, connection, scratch / "regular.csv"
+        encoding = codecs.lookup(options.get("encoding") or find_encoding(path, name)).name
+        self._encoding = "utf-8-sig" if encoding in ("utf-8", "ascii") else encoding
+        self._separator, self._header_row, self._names = self._find_layout(is_header, options)
+        self._in_place = (
+            self._encoding == "utf-8-sig" and self._header_row <= 1 and len(self._separator) == 1
+        )
+        if self._in_place:
+            relation = self._scan(path, self._separator, self._names, self._header_row)
+        else:
+            relation = self._rewrite()
+        super().__init__(name, relation)
+        self.text_only, self.comma_separated = True, self._separator == ","
+        if self._in_place:
+            # Blank lines and line breaks in cells put DuckDB's count of rows off the file's.
+            self._numbered = self._number_lines
+
+    def _find_layout(self, is_header: IsHeader, options: FileOptions) -> tuple[str, int, list[str]]:
+        head = list(islice(self._lines(), ROWS_SEARCHED))
+        if not any(line.strip() for _, line in head):
+            raise InputError(f"{self.name} is empty.")
+        chosen = options.get("separator")
+        separators = ["\t" if chosen in ("tab", "\\t") else chosen] if chosen else SEPARATORS
+        splits = {mark: [_split_line(line, mark) for _, line in head] for mark in separators}
+        widest = sorted(splits, key=lambda mark: -sum(len(row) > 1 for row in splits[mark]))
+        if "names" in options:
+            comments = next(at for at, (_, line) in enumerate(chain(head, [(0, "")])) if line[:1] != "#")
+            return widest[0], comments, column_names(split_list(options["names"]))
+        found = ((mark, find_header(splits[mark], is_header)) for mark in widest)
+        separator, at = next(((mark, at) for mark, at in found if at is not None), (None, None))
+        if separator is None or at is None:
+            separator, at = widest[0], likely_header(splits[widest[0]])
+        return separator, at + 1, column_names(splits[separator][at])
+
+    def _lines(self) -> Iterator[tuple[int, str]]:
+        try:
+            with open_file(self._path, "rt", self._encoding) as file:
+                yield from enumerate(file, start=1)
+        except UnicodeError as error:
+            raise InputError(
+                f"{self.name} is not all {self._encoding} text ({error}). "
+                "Save it as UTF-8, or set --encoding."
+            ) from error
+
+    def _scan(self, path: Path, separator: str, names: list[str], skip: int) -> Relation:
+        types = ", ".join(
+            f"{literal(name)}: '{'BIGINT' if name == ROW else 'VARCHAR'}'" for name in names
+        )
+        relation = self._connection.sql(
+            f"""FROM read_csv({literal(exact_path(path))}, auto_detect = false,
+            header = {bool(skip)}, delim = {literal(separator)}, quote = '"', escape = '"',
+            columns = {{{types}}}, compression = '{"gzip" if is_gzipped(path) else "none"}',
+            hive_partitioning = false, strict_mode = true)"""
+        )
+        return tidy_text(relation, keep=[ROW] if ROW in names else [])
+
+    def _rewrite(self) -> Relation:
+        width = len(self._names)
+        with self._copy.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            for row, cells in self._records(islice(self._lines(), self._header_row, None)):
+                if len(cells) != width:
+                    cells = self._fit_to_header(row, cells)
+                writer.writerow([*cells, row])
+        self._in_place = False
+        return self._scan(self._copy, ",", [*self._names, ROW], skip=0)
+
+    def _fit_to_header(self, row: int, cells: list[str]) -> list[str]:
+        width = len(self._names)
+        named = max(at for at, name in enumerate(self._names, 1) if at == 1 or name != f"column {at}")
+        if not "".join(cells).strip().strip("`"):
+            return [""] * width
+        if len(cells) < named or "".join(cells[width:]).strip():
+            raise InputError(
+                f"{self.name}, row {row}: {len(cells)} fields where the header has {width}, in "
+                f"{self._separator.join(cells)[:80]!r}. Complete or remove the row, and put "
+                f"quotes around text that holds {self._separator!r}."
+            )
+        return (cells + [""] * width)[:width]
+
+    def _records(self, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, list[str]]]:
+        for row, line in lines:
+            try:
+                yield row, _split_line(line, self._separator, (text for _, text in lines))
+            except csv.Error as error:
+                raise InputError(
+                    f"{self.name}, row {row}: a quote is opened and not closed, in "
+                    f"{line.strip()[:80]!r}. Close it, and double any quote inside the text."
+                ) from error
+
+    def _number_lines(self) -> Frame:
+        self._use(self._rewrite())
+        assert self._numbered is not None
+        return self._numbered()
+
+    def _run(self, build: Callable[[], Frame]) -> pd.DataFrame:
+        if self._in_place:
+            with suppress(InputError):
+                return super()._run(build)
+            self._use(self._rewrite())
+        return super()._run(build)
+
+
+def _split_line(line: str, separator: str, following: Iterable[str] = ()) -> list[str]:
+    """Split one record, taking further lines while a quoted cell stays open."""
+    if '"' in line and len(separator) == 1:
+        lines = (text.rstrip(" \n") + "\n" for text in chain([line], following))
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            return next(reader)
+        except csv.Error:
+            # A quote that closes mid-cell is part of the text, as in: "Weird Al" Yankovic
+            if reader.line_num > 1:
+                raise
+    return line.rstrip("\n").split(separator)

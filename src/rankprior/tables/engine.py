@@ -1,0 +1,75 @@
+"""Embedded DuckDB, which reads files without loading them."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import duckdb
+import narwhals as nw
+import pandas as pd
+
+from rankprior.tables.errors import InputError
+from rankprior.tables.table import ROW, Frame, Table
+
+type Relation = duckdb.DuckDBPyRelation
+
+
+def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
+    """Open a private in-memory database that spills to `scratch` and downloads nothing."""
+    connection = duckdb.connect(
+        config={"temp_directory": str(scratch / "spill"), "autoinstall_known_extensions": False}
+    )
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+def quoted(name: str) -> str:
+    """Quote a column name for SQL."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: object) -> str:
+    """Quote text for SQL."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def exact_path(path: Path) -> str:
+    """Write a path so that DuckDB does not take its brackets or stars for a pattern."""
+    return re.sub(r"([*?\[])", r"[\1]", str(path.absolute()))
+
+
+def tidy_text(relation: Relation, keep: Sequence[str] = ()) -> Relation:
+    """Trim cells, compose accents, and drop the rows in which every cell is blank."""
+    names = [quoted(name) for name in relation.columns if name not in keep]
+    cells = [f"nullif(nfc_normalize(trim({name})), '') AS {name}" for name in names]
+    return relation.project(", ".join([*cells, *map(quoted, keep)])).filter(
+        f"coalesce({', '.join(names)}) IS NOT NULL"
+    )
+
+
+class FileTable(Table):
+    """A table that DuckDB reads from a file."""
+
+    def __init__(self, name: str, relation: Relation) -> None:
+        """A `ROW` column in the relation holds the file's own row numbers."""
+        super().__init__(name, nw.from_native(relation), None)
+        self._use(relation)
+
+    def _use(self, relation: Relation) -> None:
+        if ROW not in relation.columns:
+            relation = relation.project(f"*, row_number() OVER () AS {ROW}")
+        numbered: Frame = nw.from_native(relation)
+        self.frame = numbered.drop(ROW)
+        self._numbered = lambda: numbered
+
+    def _run(self, build: Callable[[], Frame]) -> pd.DataFrame:
+        try:
+            return super()._run(build)
+        except duckdb.Error as error:
+            raise unreadable(self.name, error) from error
+
+
+def unreadable(name: str, error: Exception) -> InputError:
+    """Pass on a library's complaint about a file, without its advice on its own options."""
+    reason = str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__
+    return InputError(f"{name} cannot be read: {reason}")

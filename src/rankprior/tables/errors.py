@@ -1,0 +1,37 @@
+"""The errors that users can mend."""
+
+from collections.abc import Iterable, Mapping
+
+
+class RankpriorError(Exception):
+    """A failure whose message names the cause and says how to mend it."""
+
+
+class InputError(RankpriorError, ValueError):
+    """The data or an option cannot be used as given."""
+
+
+def listing(names: Iterable[object], most: int = 20) -> str:
+    """Quote names for a message, cutting a long list short."""
+    quoted = [repr(str(name)) for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def reject_unknown(given: Mapping[str, object], known: Iterable[str], kind: str) -> None:
+    """Refuse misspelt names, which would otherwise be ignored."""
+    known = sorted(known)
+    if unknown := [name for name in given if name not in known]:
+        raise InputError(f"Unknown {kind} {listing(unknown)}. Choose from {listing(known, 50)}.")
+
+
+def require_choice(option: str, value: object, choices: Iterable[str]) -> None:
+    """Refuse a value that is not among an option's choices."""
+    reject_unknown({str(value): None}, choices, option)
+
+
+def interval_tails(interval: float) -> tuple[float, float]:
+    """Return the probabilities at the ends of an equal-tailed interval."""
+    if not 0 < interval < 1:
+        raise InputError(f"The interval must lie between 0 and 1, such as 0.9; got {interval}.")
+    return (1 - interval) / 2, (1 + interval) / 2

@@ -1,0 +1,53 @@
+"""JSON Lines, and JSON arrays of objects."""
+
+import shutil
+from pathlib import Path
+
+import duckdb
+
+from rankprior.tables.engine import FileTable, exact_path, literal, quoted, tidy_text
+from rankprior.tables.errors import InputError
+from rankprior.tables.options import FileOptions
+from rankprior.tables.table import Table
+from rankprior.tables.text import find_encoding, open_file
+
+
+def read_json_lines(
+    name: str,
+    path: Path,
+    options: FileOptions,
+    connection: duckdb.DuckDBPyConnection,
+    scratch: Path,
+) -> Table:
+    """Read every value as text, so that ids stay as written and one odd row changes no type."""
+    encoding = options.get("encoding") or find_encoding(path, name)
+    copy = scratch / "regular.json"
+    with (
+        open_file(path, "rt", "utf-8-sig" if encoding == "utf_8" else encoding) as source,
+        copy.open("w", encoding="utf-8") as target,
+    ):
+        shutil.copyfileobj(source, target)
+    objects = connection.sql(f"FROM read_json_objects({literal(exact_path(copy))}, format='auto')")
+    keys = connection.sql(
+        """SELECT key FROM (
+            SELECT unnest(keys) AS key, generate_subscripts(keys, 1) AS place
+            FROM (SELECT DISTINCT json_keys(json) AS keys FROM objects)
+        ) GROUP BY key ORDER BY min(place), key"""
+    ).fetchall()
+    if not keys:
+        raise InputError(f"{name} holds no JSON objects.")
+    spellings: dict[str, list[str]] = {}
+    for (key,) in keys:
+        spellings.setdefault(key.strip().casefold(), []).append(key)
+    cells = [
+        f"coalesce({', '.join(map(_lookup, same))}) AS {quoted(same[0].strip() or 'unnamed')}"
+        for same in spellings.values()
+    ]
+    table = FileTable(name, tidy_text(objects.project(", ".join(cells))))
+    table.text_only = table.comma_separated = True
+    return table
+
+
+def _lookup(key: str) -> str:
+    pointer = "/" + key.replace("~", "~0").replace("/", "~1")
+    return f"json_extract_string(json, {literal(pointer)})"

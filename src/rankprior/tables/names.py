@@ -1,0 +1,63 @@
+"""Find columns by their usual names."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+
+from rankprior.tables.errors import InputError, listing
+
+
+def plain(name: str) -> str:
+    """Reduce a name to letters and digits, so that `Item ID`, `itemId` and `item_id` agree."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def vocabulary(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+def candidates(columns: Sequence[str], *tiers: Collection[str]) -> list[str]:
+    """Return the columns that match the first tier of usual names that any column matches."""
+    matches = ([column for column in columns if plain(column) in tier] for tier in tiers)
+    return next(filter(None, matches), [])
+
+
+def named(columns: Sequence[str], wanted: object) -> list[str]:
+    """Return the columns that an option means: the exact name, or else its loose spellings."""
+    return [str(wanted)] if str(wanted) in columns else candidates(columns, {plain(str(wanted))})
+
+
+def lookup(
+    columns: Sequence[str], wanted: object | None, *tiers: Collection[str]
+) -> list[str]:
+    """Return the columns that the user named or, failing that, those with a usual name."""
+    return candidates(columns, *tiers) if wanted is None else named(columns, wanted)
+
+
+def only(found: Sequence[str], role: str, source: str, columns: Sequence[str]) -> str:
+    """Return the one column for a role, or say which option settles it."""
+    option = "--" + role.replace("_", "-")
+    if len(found) > 1:
+        raise InputError(
+            f"{source}: {listing(found)} could each be the {role} column. Choose with {option}."
+        )
+    if not found:
+        raise InputError(
+            f"{source} has no {role} column among {listing(columns)}. Name it with {option}."
+        )
+    return found[0]
+
+
+USER_NAMES = vocabulary(
+    "user userid username worker workerid rater raterid reviewer reviewerid reviewername customer "
+    "customerid person personid participant participantid subject subjectid annotator annotatorid "
+    "judge judgeid grader voter voterid student"
+)
+TIME_NAMES = vocabulary(
+    "time timestamp date datetime ts createdat created ratedat reviewdate reviewtime "
+    "unixreviewtime submittedat"
+)
+RATING_NAMES = vocabulary(
+    "rating ratings stars star starrating score vote voted votedup liked like recommended thumb "
+    "thumbs overall grade userrating reviewscore reviewrating ratingvalue response answer"
+)

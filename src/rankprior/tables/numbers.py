@@ -1,0 +1,133 @@
+"""Numbers as people and spreadsheets write them."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankprior.arrays import Floats
+from rankprior.tables.cells import Cells
+
+BLANKS = frozenset({"", "na", "n/a", "nan", "null", "none", "<na>", "#n/a", "\\n", "-"})
+_UP = "true t up upvote like liked yes y positive good helpful recommended success \N{THUMBS UP SIGN}"
+_DOWN = (
+    "false f down downvote dislike disliked no n negative bad unhelpful failure "
+    "\N{THUMBS DOWN SIGN}"
+)
+VOTE_WORDS = {
+    **dict.fromkeys([*_UP.split(), "thumbs up", "thumbs_up"], 1.0),
+    **dict.fromkeys([*_DOWN.split(), "thumbs down", "thumbs_down", "not recommended"], 0.0),
+}
+_SPELLINGS = {
+    mark: re.compile(
+        rf"[+-]?([1-9]\d{{0,2}}(([{group} ']\d{{3}})+|(,\d\d)+,\d{{3}})|\d*)(\{mark}\d*)?(e[+-]?\d+)?"
+    )
+    for mark, group in ((".", ","), (",", "."))
+}
+
+
+def read_ratings_column(cells: Cells) -> Floats:
+    """Read ratings or means; blanks give NaN.
+
+    No rating runs to thousands, so a point or a comma can only be the decimal mark.
+    """
+    numbers = _plain_numbers(cells.values)
+    if numbers is None:
+        point, comma = _read_both_ways(cells.values, VOTE_WORDS).values()
+        numbers = np.where(np.abs(comma) < np.abs(point), comma, point)
+    return _checked(cells, numbers)
+
+
+def read_count_columns(columns: Sequence[Cells], hints: Sequence[Cells] = ()) -> list[Floats]:
+    """Read counts; blanks give NaN.
+
+    Whether 1.234 is about one or about a thousand is settled by the cells that can be read only
+    one way, here and in `hints`, which hold means.
+    """
+    table = columns[0].table
+    plain = [_plain_numbers(cells.values, points=False) for cells in columns]
+    unsettled = {
+        at: _read_both_ways(columns[at].values, {})
+        for at, numbers in enumerate(plain)
+        if numbers is None
+    }
+    mark = table.decimal or (_decimal_mark([*unsettled.values()], hints) if unsettled else ".")
+    if mark is None and table.comma_separated:
+        mark = "."
+    counts = []
+    for at, (cells, numbers) in enumerate(zip(columns, plain, strict=True)):
+        if numbers is None:
+            point, comma = unsettled[at].values()
+            if mark is None:
+                cells.refuse(
+                    np.isfinite(point) & np.isfinite(comma) & (point != comma),
+                    "could hold a decimal mark or a thousands separator. "
+                    "Set --decimal to '.' or ','.",
+                )
+            numbers = unsettled[at][mark or "."]
+        numbers = _checked(cells, numbers)
+        cells.refuse(numbers < 0, "is negative, which a count cannot be. Correct the cell.")
+        counts.append(numbers + 0.0)
+    return counts
+
+
+def _checked(cells: Cells, numbers: Floats) -> Floats:
+    cells.refuse(np.isinf(numbers), "is not a finite number. Correct the cell or leave it blank.")
+    return numbers
+
+
+def _plain_numbers(values: pd.Series, points: bool = True) -> Floats | None:
+    """Convert a column that needs no interpretation, at Arrow's speed."""
+    if pd.api.types.is_numeric_dtype(values):
+        if values.dtype == np.float32:  # 4.1 must stay 4.1, not become 4.099999904632568
+            values = values.astype("str")
+        return np.asarray(values.astype(np.float64))
+    text = pa.array(values.astype("str"))
+    try:
+        numbers = pc.cast(text, pa.float64() if points else pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    return np.asarray(numbers.to_numpy(zero_copy_only=False), dtype=np.float64)
+
+
+def _read_both_ways(values: pd.Series, words: Mapping[str, float]) -> dict[str, Floats]:
+    """Read a column under each decimal mark. NaN is a blank, and infinity is unreadable."""
+    codes, spellings = pd.factorize(values.astype("str"))
+    texts = [
+        unicodedata.normalize("NFKC", text)
+        .strip()
+        .casefold()
+        .replace("\N{MINUS SIGN}", "-")
+        .replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+        for text in spellings
+    ]
+    return {
+        mark: np.array([*(words.get(text, _read(text, mark)) for text in texts), np.nan])[codes]
+        for mark in _SPELLINGS
+    }
+
+
+def _read(text: str, mark: str) -> float:
+    if text in BLANKS:
+        return np.nan
+    if not _SPELLINGS[mark].fullmatch(text):
+        return np.inf
+    try:
+        return float(re.sub(rf"[^-+e\d{mark}]", "", text).replace(mark, "."))
+    except ValueError:
+        return np.inf
+
+
+def _decimal_mark(counts: Sequence[Mapping[str, Floats]], hints: Sequence[Cells]) -> str | None:
+    votes = dict.fromkeys(_SPELLINGS, 0)
+    for readings in counts:
+        for mark, other in (".,", ",."):
+            votes[mark] += int((np.isfinite(readings[mark]) & np.isinf(readings[other])).sum())
+    for cells in hints:
+        for mark in votes:
+            votes[mark] += int(cells.values.astype("str").str.contains(mark, regex=False).sum())
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else None

@@ -1,0 +1,37 @@
+"""The options that say how to read a file."""
+
+from collections.abc import Sequence
+from typing import Literal, TypedDict
+
+
+class FileOptions(TypedDict, total=False):
+    """How to read a file. Each is worked out from the file unless set.
+
+    Parameters
+    ----------
+    format
+        The file's format, where its extension does not say.
+    separator
+        The text between fields, such as ';', 'tab' or '::'.
+    names
+        Column names, separated by commas, for a file without a header.
+    encoding
+        The text encoding, where it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where numbers such as 1.234 leave it open.
+    sheet
+        The sheet of a workbook.
+    """
+
+    format: Literal["csv", "parquet", "jsonl", "xlsx"]
+    separator: str
+    names: str | Sequence[str]
+    encoding: str
+    decimal: Literal[".", ","]
+    sheet: str
+
+
+def split_list(value: str | Sequence[str]) -> list[str]:
+    """Read a list given as such or as text with commas."""
+    parts = value.split(",") if isinstance(value, str) else value
+    return [str(part).strip() for part in parts]

@@ -1,0 +1,175 @@
+"""The levels that a rating can take."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from rankprior.arrays import Flags, Floats, Ints
+from rankprior.tables.cells import Cells
+from rankprior.tables.errors import InputError
+
+MAX_LEVELS = 1001
+TOLERANCE = 1e-6
+# Enough ratings that an unused end of a usual scale probably does not exist.
+SETTLED_RATINGS = 200
+USUAL_SCALES = (
+    (0, 1, 1),
+    (-1, 1, 2),
+    (-1, 1, 1),
+    (1, 5, 1),
+    (-2, 2, 1),
+    (0, 5, 1),
+    (0.5, 5, 0.5),
+    (0, 5, 0.5),
+    (1, 10, 1),
+    (0, 10, 1),
+    (0, 100, 1),
+)
+
+type ScaleLike = Scale | str | Sequence[float]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Increasing rating levels. Up/down is the scale of 0 and 1."""
+
+    levels: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        if not 2 <= len(self.levels) <= MAX_LEVELS:
+            raise InputError(f"A scale needs 2 to {MAX_LEVELS:,} levels; got {len(self.levels):,}.")
+        if not np.isfinite(self.levels).all() or any(a >= b for a, b in pairwise(self.levels)):
+            raise InputError(f"The levels of a scale must be finite and increase: {self.levels}.")
+
+    @classmethod
+    def spanning(cls, low: float, high: float, step: float) -> "Scale":
+        steps = (high - low) / step if step > 0 else np.nan
+        if not (1 <= steps + TOLERANCE < np.inf and abs(steps - round(steps)) < TOLERANCE):
+            raise InputError(f"The scale {low:g}:{high:g} cannot be climbed in steps of {step:g}.")
+        if steps >= MAX_LEVELS:
+            raise InputError(
+                f"The scale {low:g}:{high:g}:{step:g} has {steps + 1:,.0f} levels, and the limit "
+                f"is {MAX_LEVELS:,}. Round the ratings to a coarser step."
+            )
+        return cls(tuple(np.linspace(low, high, round(steps) + 1).round(9).tolist()))
+
+    @property
+    def values(self) -> Floats:
+        return np.array(self.levels, dtype=np.float64)
+
+    @property
+    def is_votes(self) -> bool:
+        return self.levels == (0, 1)
+
+    def __len__(self) -> int:
+        return len(self.levels)
+
+    def __str__(self) -> str:
+        if self.is_votes:
+            return "up/down"
+        steps = np.diff(self.levels)
+        if np.ptp(steps) > TOLERANCE:
+            return ", ".join(f"{level:g}" for level in self.levels)
+        step = "" if abs(steps[0] - 1) < TOLERANCE else f" in steps of {steps[0]:g}"
+        return f"{self.levels[0]:g} to {self.levels[-1]:g}{step}"
+
+    def positions(self, ratings: ArrayLike) -> Ints:
+        """Return the position of each rating's level, or -1 for a rating off the scale."""
+        ratings, levels = np.asarray(ratings, dtype=np.float64), self.values
+        nearest = np.minimum(np.searchsorted(levels, ratings - TOLERANCE), len(levels) - 1)
+        return np.where(np.abs(levels[nearest] - ratings) <= TOLERANCE, nearest, -1)
+
+
+VOTES = Scale((0.0, 1.0))
+
+
+def declared_scale(declared: ScaleLike, ratings: ArrayLike = ()) -> Scale:
+    """Read `LOW:HIGH[:STEP]`, or those numbers in a tuple.
+
+    Without a step, whole steps are meant, or half steps where the ends or the ratings have them.
+    """
+    if isinstance(declared, Scale):
+        return declared
+    try:
+        low, high, *step = map(float, declared.split(":") if isinstance(declared, str) else declared)
+    except (TypeError, ValueError):
+        step = [0, 0]
+    if len(step) > 1:
+        raise InputError(f"Write the scale as LOW:HIGH or LOW:HIGH:STEP; got {declared!r}.")
+    used = np.append(ratings, [low, high])
+    halves = bool(np.any(used[np.isfinite(used)] % 1 == 0.5))
+    return Scale.spanning(low, high, step[0] if step else 0.5 if halves else 1)
+
+
+def infer_scale(ratings: Floats, frequency: Floats) -> Scale:
+    """Choose the scale for these distinct ratings: the smallest usual one that holds them all.
+
+    Plenty of ratings that fill a shorter scale from its start, such as 1 to 7, get that scale.
+    """
+    usual = _usual_scale(ratings)
+    low, high = ratings.min(), ratings.max()
+    if low == high:
+        return usual or Scale.spanning(min(low, 0), max(high, 0), abs(low))
+    millionths = np.round((ratings - low) / TOLERANCE).clip(max=2**62).astype(np.int64)
+    step = max(int(np.gcd.reduce(millionths)), 1) * TOLERANCE
+    filled = len(ratings) == round((high - low) / step) + 1
+    from_start = low in (0, 1, -high) or abs(low - step) < TOLERANCE
+    settled = filled and from_start and len(ratings) > 2 and frequency.sum() >= SETTLED_RATINGS
+    if usual is None or settled or (len(usual) > 11 and high <= 20):
+        return Scale.spanning(low, high, step)
+    return usual
+
+
+def strays(ratings: Floats, frequency: Floats) -> Flags:
+    """Mark rare values that alone would stretch a short scale, as 55 or -1 would among 1 to 5."""
+    usual = _usual_scale(ratings)
+    evenly_spaced = len(ratings) > 2 and np.ptp(np.diff(np.sort(ratings))) < TOLERANCE
+    rare = max(0.02 * frequency.sum(), 1 if frequency.sum() >= 8 else 0)
+    if not evenly_spaced and (usual is None or len(usual) > 11):
+        for span in USUAL_SCALES[:-1]:
+            outside: Flags = Scale.spanning(*span).positions(ratings) < 0
+            if frequency[outside].sum() <= rare:
+                return outside
+    return np.zeros(len(ratings), dtype=bool)
+
+
+def _usual_scale(ratings: Floats) -> Scale | None:
+    scales = (Scale.spanning(*span) for span in USUAL_SCALES)
+    return next((scale for scale in scales if (scale.positions(ratings) >= 0).all()), None)
+
+
+def settle_scale(
+    cells: Cells,
+    ratings: Floats,
+    frequency: Floats,
+    declared: ScaleLike | None,
+    saved: Scale | None = None,
+) -> tuple[Scale, Ints]:
+    """Return the scale of a column of ratings and each rating's position on it; blanks get -1."""
+    rated = ~np.isnan(ratings)
+    if declared is not None:
+        scale = declared_scale(declared, ratings)
+    elif saved is not None:
+        scale = saved
+    elif not rated.any():
+        raise InputError(f"{cells.table.name} holds no ratings in the column {cells.name!r}.")
+    else:
+        which, distinct = pd.factorize(ratings[rated])
+        uses = np.bincount(which, frequency[rated]).astype(np.float64)
+        cells.refuse(
+            np.isin(ratings, distinct[strays(distinct, uses)]),
+            "is off the scale of nearly all other ratings. Correct it, or set --scale to include it.",
+        )
+        try:
+            scale = infer_scale(distinct, uses)
+        except InputError as error:
+            raise InputError(f"{cells.table.name}, column {cells.name!r}: {error}") from None
+    positions = scale.positions(ratings)
+    cells.refuse(
+        rated & (positions < 0), f"is not on the scale {scale}. Correct it, or change --scale."
+    )
+    return scale, positions

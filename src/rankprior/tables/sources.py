@@ -1,0 +1,116 @@
+"""Open a path, standard input or a data frame as a table."""
+
+import os
+import shutil
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+import narwhals as nw
+import pandas as pd
+
+from rankprior.tables.delimited import DelimitedTable
+from rankprior.tables.engine import FileTable, connect, exact_path, unreadable
+from rankprior.tables.errors import InputError, require_choice
+from rankprior.tables.formats import EXTENSIONS, format_of
+from rankprior.tables.headers import IsHeader, column_names
+from rankprior.tables.json_lines import read_json_lines
+from rankprior.tables.options import FileOptions
+from rankprior.tables.table import ROW, Table
+from rankprior.tables.workbook import read_workbook
+
+type Source = Any
+"""A path, `-` for standard input, or a data frame of any library that Narwhals knows."""
+
+
+@contextmanager
+def open_table(source: Source, is_header: IsHeader, options: FileOptions) -> Iterator[Table]:
+    """Open a source. `is_header` recognises the wanted columns below titles and notes."""
+    require_choice("decimal mark", options.get("decimal", "."), ".,")
+    if not isinstance(source, str | os.PathLike):
+        table = _frame_table(source)
+        table.decimal = options.get("decimal")
+        yield table
+        return
+    with TemporaryDirectory(prefix="rankprior-") as folder, connect(Path(folder)) as connection:
+        name = "standard input" if str(source) == "-" else str(source)
+        try:
+            table = _file_table(name, Path(source), is_header, options, connection, Path(folder))
+            table.decimal = options.get("decimal")
+            yield table
+        except (duckdb.Error, OSError, EOFError, UnicodeError, zlib.error) as error:
+            raise unreadable(name, error) from error
+
+
+def _file_table(
+    name: str,
+    path: Path,
+    is_header: IsHeader,
+    options: FileOptions,
+    connection: duckdb.DuckDBPyConnection,
+    scratch: Path,
+) -> Table:
+    path = _rereadable(path.expanduser(), scratch)
+    kind = options.get("format") or format_of(path)
+    require_choice("format", kind, set(EXTENSIONS.values()))
+    try:
+        "".encode(options.get("encoding", "utf-8"))
+    except LookupError as error:
+        raise InputError(f"Unknown encoding {options['encoding']!r}.") from error
+    if kind == "parquet":
+        return FileTable(name, connection.read_parquet(exact_path(path), hive_partitioning=False))
+    if kind == "jsonl":
+        return read_json_lines(name, path, options, connection, scratch)
+    if kind == "xlsx":
+        return read_workbook(name, path, is_header, options, connection)
+    return DelimitedTable(name, path, is_header, options, connection, scratch)
+
+
+def _rereadable(path: Path, scratch: Path) -> Path:
+    """Return a regular file with the same bytes, since a pipe can be read only once."""
+    if path.is_file() and str(path) != "-":
+        return path
+    if str(path) != "-" and not path.exists():
+        raise InputError(f"{path} does not exist.")
+    copy = scratch / "piped"
+    with copy.open("wb") as target:
+        if str(path) == "-":
+            shutil.copyfileobj(sys.stdin.buffer, target)
+        else:
+            with path.open("rb") as pipe:
+                shutil.copyfileobj(pipe, target)
+    return copy
+
+
+def _frame_table(native: Source) -> Table:
+    if isinstance(native, pd.DataFrame):
+        native = _plain_pandas(native)
+    frame = nw.from_native(native, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return Table(
+            "The data frame",
+            frame.lazy(),
+            lambda: frame.with_row_index(ROW).with_columns(nw.col(ROW) + 1).lazy(),
+        )
+    if isinstance(frame, nw.LazyFrame):
+        return Table("The data frame", frame, None)
+    raise InputError(f"Expected a path or a data frame, got {type(native).__name__}.")
+
+
+def _plain_pandas(frame: pd.DataFrame) -> pd.DataFrame:
+    """Move labels out of the index, and give names and mixed columns one type."""
+    labelled = any(frame.index.names) or not pd.api.types.is_numeric_dtype(frame.index)
+    repeated = set(frame.index.names) & set(frame.columns)
+    frame = frame.reset_index(drop=bool(repeated) or not labelled, allow_duplicates=True)
+    frame = frame.set_axis(column_names(frame.columns), axis="columns")
+    mixed = [
+        name
+        for name in frame.columns[frame.dtypes == "object"]
+        if pd.api.types.is_scalar(next(iter(frame[name].dropna()), ""))
+    ]
+    return frame.astype(dict.fromkeys(mixed, "str"))

@@ -1,0 +1,59 @@
+"""A table in whichever engine holds it, with errors that point at a cell."""
+
+from collections.abc import Callable
+from typing import Any
+
+import narwhals as nw
+import pandas as pd
+
+from rankprior.tables.errors import InputError
+
+ROW = "_rankprior_row"
+
+type Frame = nw.LazyFrame[Any]
+type Query = Callable[[Frame], Frame]
+
+
+class Table:
+    """Named columns that are queried through Narwhals and collected as pandas."""
+
+    def __init__(self, name: str, frame: Frame, numbered: Callable[[], Frame] | None) -> None:
+        """`numbered` gives the same rows with a `ROW` column. Only errors need it."""
+        self.name = name
+        self.frame = frame
+        self.decimal: str | None = None
+        self.comma_separated = False
+        self.text_only = False
+        self._numbered = numbered
+
+    @property
+    def columns(self) -> list[str]:
+        return self.frame.collect_schema().names()
+
+    def collect(self, query: Query = lambda frame: frame) -> pd.DataFrame:
+        """Run a query in the engine and bring its result into memory."""
+        return self._run(lambda: query(self.frame))
+
+    def row_at(self, position: int) -> int:
+        """Return the number by which the user knows the row at this position of `collect()`."""
+        numbered = self._numbered
+        if numbered is None:
+            return position + 1
+        return int(self._run(lambda: numbered().select(ROW))[ROW].iloc[position])
+
+    def first_row(self, condition: nw.Expr) -> int | None:
+        """Return the first row that meets a condition, if the engine keeps rows in order."""
+        numbered = self._numbered
+        if numbered is None:
+            return None
+        first = self._run(lambda: numbered().filter(condition).select(nw.col(ROW).min()))
+        return None if first[ROW].isna().all() else int(first[ROW].iloc[0])
+
+    def error(self, row: int | None, column: str, value: object, problem: str) -> InputError:
+        """Build the error for one cell."""
+        place = f"{self.name}, row {row}" if row else self.name
+        shown = "a blank" if pd.isna(value) else repr(str(value)[:60])
+        return InputError(f"{place}, column {column!r}: {shown} {problem}")
+
+    def _run(self, build: Callable[[], Frame]) -> pd.DataFrame:
+        return build().collect().to_pandas()

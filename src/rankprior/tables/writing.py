@@ -1,0 +1,94 @@
+"""Write result tables."""
+
+import re
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+
+from rankprior.tables.atomic import PathLike, replacing
+from rankprior.tables.engine import Relation, connect, literal, quoted
+from rankprior.tables.errors import InputError, require_choice
+from rankprior.tables.formats import extension
+
+COPY_OPTIONS = {
+    ".csv": "FORMAT csv",
+    ".tsv": "FORMAT csv, DELIMITER '\t'",
+    ".parquet": "FORMAT parquet",
+    ".jsonl": "FORMAT json",
+    ".ndjson": "FORMAT json",
+    ".json": "FORMAT json, ARRAY true",
+}
+XLSX_ROWS = 1_048_575
+# Text that a spreadsheet would run. Names such as "@home" or "-273" are left as they are.
+FORMULA = r"^\s*(=|[-+@].*[-+*/^&=(|!])"
+
+
+def check_format(path: PathLike) -> None:
+    """Refuse an output whose extension names no format."""
+    require_choice("output format", extension(Path(path)) or ".csv", [*COPY_OPTIONS, ".xlsx"])
+
+
+def write_table(table: pd.DataFrame, path: PathLike) -> None:
+    """Write a table atomically, in the format that the extension names."""
+    check_format(path)
+    with replacing(path) as draft:
+        if extension(Path(path)) == ".xlsx":
+            _write_workbook(table, draft)
+        else:
+            _copy(table, draft, extension(Path(path)) or ".csv")
+
+
+def print_csv(table: pd.DataFrame) -> None:
+    """Write a table to standard output as UTF-8 CSV."""
+    with TemporaryDirectory(prefix="rankprior-") as folder:
+        path = Path(folder) / "table.csv"
+        _copy(table, path, ".csv")
+        with path.open("rb") as file:
+            shutil.copyfileobj(file, sys.stdout.buffer)
+    sys.stdout.buffer.flush()
+
+
+def _copy(table: pd.DataFrame, path: Path, suffix: str) -> None:
+    with connect(path.parent) as connection:
+        rows = connection.from_arrow(pa.Table.from_pandas(table, preserve_index=False))
+        if suffix in (".csv", ".tsv"):
+            rows = _defuse_formulas(rows)
+        rows.create_view("result")
+        try:
+            connection.execute(f"COPY result TO {literal(path)} ({COPY_OPTIONS[suffix]})")
+        except duckdb.IOException as error:
+            raise OSError(str(error).rpartition(": ")[2]) from error
+
+
+def _defuse_formulas(rows: Relation) -> Relation:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    cells = []
+    for name, kind in zip(rows.columns, rows.types, strict=True):
+        cell = quoted(name)
+        if str(kind) == "VARCHAR":
+            cell = f"if(regexp_matches({cell}, {literal('(?s)' + FORMULA)}), '''' || {cell}, {cell})"
+        cells.append(f"{cell} AS {quoted(re.sub(f'(?={FORMULA})', "'", name))}")
+    return rows.project(", ".join(cells))
+
+
+def _write_workbook(table: pd.DataFrame, path: Path) -> None:
+    from xlsxwriter.exceptions import FileCreateError
+
+    if len(table) > XLSX_ROWS:
+        raise InputError(
+            f"A sheet holds {XLSX_ROWS:,} rows and the result has {len(table):,}. "
+            "Write CSV or Parquet."
+        )
+    zoned = table.select_dtypes("datetimetz").columns
+    text_stays_text = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
+    try:
+        table.astype(dict.fromkeys(zoned, "str")).to_excel(
+            path, index=False, engine="xlsxwriter", engine_kwargs=text_stays_text
+        )
+    except FileCreateError as error:
+        raise OSError(str(error)) from error
