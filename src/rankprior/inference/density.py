@@ -1,37 +1,17 @@
 """A PyMC model's log density as plain functions of one vector, without compiling anything."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
-from pytensor.compile.mode import Mode
 from pytensor.graph.replace import graph_replace, vectorize_graph
-from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 
 from rankprior.arrays import Floats
-
-
-@contextmanager
-def interpreted() -> Iterator[None]:
-    """Keep PyTensor from compiling, which for a small graph takes longer than the whole fit."""
-    with pytensor.config.change_flags(cxx=""):
-        yield
-
-
-def interpret(inputs: list[Any], outputs: Any) -> Callable[..., Any]:
-    """Return a function that evaluates a graph with NumPy."""
-    mode = Mode(linker="py", optimizer=RewriteDatabaseQuery(include=["merge"]))
-    with interpreted():
-        function: Callable[..., Any] = pytensor.function(
-            inputs, outputs, mode=mode, on_unused_input="ignore"
-        )
-    return function
+from rankprior.inference.interpreter import interpret, interpreted
 
 
 class Density:

@@ -20,9 +20,6 @@ log = logging.getLogger(__name__)
 type Method = Literal["auto", "importance", "nuts"]
 
 CHAINS = 4
-FEWEST_DRAWS, MOST_DRAWS = 512, 8192
-# In array elements: the work allowed for one round of draws, and the size that stays in cache.
-ROUND_WORK, BATCH_WORK = 150_000_000, 500_000
 
 
 @dataclass(frozen=True)
@@ -60,9 +57,7 @@ def _by_importance(model: pm.Model, rng: np.random.Generator, work: int) -> Samp
     proposal = laplace(density)
     if proposal is None:
         return None
-    size = int(np.clip(ROUND_WORK // work, FEWEST_DRAWS, MOST_DRAWS)) // 2 * 2
-    batch = max(BATCH_WORK // work, 1)
-    points, weights, diagnostics = importance_sample(density, proposal, size, batch, rng)
+    points, weights, diagnostics = importance_sample(density, proposal, work, rng)
     points, weights = points[weights > 1e-12], weights[weights > 1e-12]
     weighted = density.variables(points)
 

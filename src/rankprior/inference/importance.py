@@ -15,6 +15,9 @@ ROUNDS = 6
 # Nearly normal first, as large catalogues are; heavier tails once that has fallen short.
 FIRST_DEGREES, LATER_DEGREES = 40.0, 5.0
 WIDEST = 10.0
+FEWEST_DRAWS, MOST_DRAWS = 512, 6000
+# In array elements: the work allowed for the first and for later rounds, and what stays in cache.
+ROUND_WORK, BATCH_WORK = (40_000_000, 200_000_000), 500_000
 
 
 @dataclass(frozen=True)
@@ -83,13 +86,17 @@ def _curvature_root(density: Density, point: Floats, steps: Floats) -> Floats | 
 
 
 def importance_sample(
-    density: Density, proposal: Proposal, size: int, batch: int, rng: np.random.Generator
+    density: Density, proposal: Proposal, work: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Diagnostics]:
     """Return points, their weights and the verdict on them.
 
     While the weights are poor, a further proposal is fitted to them. All draws stay in use,
     weighted against the mixture of the proposals so far.
     """
+    size, later_size = (
+        int(np.clip(budget // work, FEWEST_DRAWS, MOST_DRAWS)) // 2 * 2 for budget in ROUND_WORK
+    )
+    batch = max(BATCH_WORK // work, 1)
     proposals, sizes = [proposal], [size]
     points, target = np.empty((0, len(proposal.centre))), np.empty(0)
     while True:
@@ -106,7 +113,7 @@ def importance_sample(
         if comfortable or len(proposals) == ROUNDS:
             return points, weights, diagnostics
         proposals.append(_refit(points, weights, proposals[-1]))
-        sizes.append(max(size, len(points) // 4 * 2))
+        sizes.append(max(later_size, len(points) // 4 * 2))
 
 
 def smooth_weights(log_ratios: Floats) -> tuple[Floats, float]:

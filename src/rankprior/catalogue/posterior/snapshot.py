@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from rankprior.catalogue.posterior.draws import draw_utilities
 from rankprior.catalogue.posterior.ranking import ranked_table
 from rankprior.catalogue.posterior.utilities import Utilities, utility_per_level
 from rankprior.catalogue.prior.fit import fit_prior
-from rankprior.catalogue.prior.result import INDISTINGUISHABLE, PriorLike, as_prior
+from rankprior.catalogue.prior.result import PriorLike, as_prior
 from rankprior.catalogue.prior.value import Prior
 from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.catalogue.reading.read import read_for_scale

@@ -1,11 +1,11 @@
 """Learn a prior from a catalogue."""
 
 import logging
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Literal, Unpack
 
 import numpy as np
 
-from rankprior.arrays import Floats, Seed
+from rankprior.arrays import Seed
 from rankprior.catalogue.counts import totals
 from rankprior.catalogue.prior.evidence import GRID_REACH
 from rankprior.catalogue.prior.points import condense

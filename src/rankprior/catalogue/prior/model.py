@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.gradient import disconnected_grad
 from scipy.special import gammaln
 
 from rankprior.arrays import Floats
 from rankprior.catalogue.counts import totals
 from rankprior.catalogue.prior.evidence import Terms, quality_grid, shifted
 from rankprior.catalogue.prior.sample import Sample
-from rankprior.inference.density import interpreted
 from rankprior.inference.hyperpriors import add_variable, is_fixed
+from rankprior.inference.interpreter import interpreted
 from rankprior.tables.errors import InputError
 from rankprior.tables.scale import Scale
 
@@ -80,7 +81,7 @@ def _log_likelihood(sample: Sample, pseudo_counts: Any, concentration: Any, node
     if nodes == 1:
         return (_uses(sample.terms, sample.weights) * by_pair[:, 0]).sum() - denominators
     by_node = sample.terms.per_row(by_pair) + np.log(quality_grid(nodes)[1])
-    peak = pt.max(by_node, axis=1)
+    peak = disconnected_grad(pt.max(by_node, axis=1))
     by_row = peak + pt.log(pt.exp(by_node - peak[:, None]).sum(axis=1))
     return (sample.weights * by_row).sum() - denominators
 

@@ -15,7 +15,14 @@ from rankprior.tables.cells import Cells, other_columns
 from rankprior.tables.errors import InputError, listing, require_choice
 from rankprior.tables.names import candidates, plain
 from rankprior.tables.numbers import read_count_columns, read_ratings_column
-from rankprior.tables.scale import TOLERANCE, USUAL_SCALES, VOTES, Scale, declared_scale, infer_scale
+from rankprior.tables.scale import (
+    TOLERANCE,
+    USUAL_SCALES,
+    VOTES,
+    Scale,
+    declared_scale,
+    infer_scale,
+)
 from rankprior.tables.table import Table
 from rankprior.tables.totals import ends_with_totals
 

@@ -1,0 +1,7 @@
+"""`python -m rankprior`."""
+
+import sys
+
+from rankprior.cli import main
+
+sys.exit(main())

@@ -1,0 +1,44 @@
+"""The command line: parse arguments, call the public API, print."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, Parameter
+
+from rankprior.cli import catalogue
+from rankprior.tables.errors import RankpriorError
+
+
+def build_app() -> App:
+    app = App(
+        name="rankprior",
+        help="Bayesian ranking from ratings.",
+        help_format="markdown",
+        default_parameter=Parameter(negative=(), allow_leading_hyphen=True),
+        result_action="return_none",
+    )
+    for command in (catalogue.rank, catalogue.fit):
+        app.command(command)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. Messages go to standard error."""
+    log, handler = logging.getLogger("rankprior"), logging.StreamHandler()
+    level = log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        build_app()(arguments)
+    except RankpriorError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except BrokenPipeError:
+        # The reader, such as `head`, has what it wanted. Keep Python from flushing again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+    return 0
