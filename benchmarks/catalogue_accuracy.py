@@ -63,13 +63,20 @@ def coverage():
         "One Dirichlet": rp.rank(counts, rp.fit_prior(counts, family="dirichlet")),
         "Default, from means and counts only": rp.rank(means, scale="1:5"),
     }
-    sizes = {"All": n > 0, "1 to 10 ratings": n <= 10, "11 to 50": (n > 10) & (n <= 50), "51 to 200": n > 50}
+    sizes = {
+        "All": n > 0,
+        "1 to 10 ratings": n <= 10,
+        "11 to 50": (n > 10) & (n <= 50),
+        "51 to 200": n > 50,
+    }
     rows = []
     for name, table in tables.items():
         table = data.scores_in_order(table)
         held = (table.lower <= truth) & (truth <= table.upper)
         shares = {size: f"{held[among].mean():.1%}" for size, among in sizes.items()}
-        rows.append({"Prior": name, **shares, "RMSE": float(np.sqrt(np.mean((table.score - truth) ** 2)))})
+        rows.append(
+            {"Prior": name, **shares, "RMSE": float(np.sqrt(np.mean((table.score - truth) ** 2)))}
+        )
     return rows
 
 

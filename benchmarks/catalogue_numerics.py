@@ -14,8 +14,13 @@ def approximations():
     a balanced sample is replaced by a fit to all items. The last column is the largest distance
     of a 90% bound from that of 400,000 exact draws, over 100 items from the least to the most rated.
     """
-    catalogues = {name: data.catalogue(name) for name in ["thermoses", "WordPress", "MovieTweetings", "InstEval", "goodbooks"]}
-    catalogues["200,000 made-up items"] = data.from_counts(data.long_tailed(200_000, 5), Scale.spanning(1, 5, 1))
+    catalogues = {
+        name: data.catalogue(name)
+        for name in ["thermoses", "WordPress", "MovieTweetings", "InstEval", "goodbooks"]
+    }
+    catalogues["200,000 made-up items"] = data.from_counts(
+        data.long_tailed(200_000, 5), Scale.spanning(1, 5, 1)
+    )
     return [{"Catalogue": name, **_changes(catalogue)} for name, catalogue in catalogues.items()]
 
 

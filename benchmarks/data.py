@@ -40,7 +40,9 @@ def catalogue(name):
 
 
 def from_counts(counts, scale):
-    return rp.Catalogue(pd.RangeIndex(len(counts)), counts, scale, pd.DataFrame(index=range(len(counts))))
+    return rp.Catalogue(
+        pd.RangeIndex(len(counts)), counts, scale, pd.DataFrame(index=range(len(counts)))
+    )
 
 
 def scores_in_order(table):
@@ -59,6 +61,8 @@ def long_tailed(items, levels, seed=0):
 
 
 def as_table(counts):
-    names = ["down", "up"] if counts.shape[1] == 2 else [f"n{k + 1}" for k in range(counts.shape[1])]
+    names = (
+        ["down", "up"] if counts.shape[1] == 2 else [f"n{k + 1}" for k in range(counts.shape[1])]
+    )
     ids = np.char.add("p", np.random.default_rng(0).permutation(len(counts)).astype(str))
     return pd.DataFrame({"item_id": ids, **dict(zip(names, counts.T, strict=True))})

@@ -43,7 +43,9 @@ def textbook(name, rows=None):
             else:
                 shares = pm.Dirichlet("shares", np.ones(counts.shape[1]))
                 pm.DirichletMultinomial("counts", n=n, a=concentration * shares, observed=counts)
-            return pm.sample(chains=4, cores=2, nuts_sampler="nutpie", progressbar=False, random_seed=0)
+            return pm.sample(
+                chains=4, cores=2, nuts_sampler="nutpie", progressbar=False, random_seed=0
+            )
 
     seconds, idata = timed(fit)
     return seconds, min(float(values.min()) for values in arviz_stats.ess(idata).data_vars.values())
@@ -78,7 +80,9 @@ def other_catalogues():
     for name in ["thermoses", "InstEval", "MovieTweetings", "goodbooks", 10, 100]:
         seconds, ess, method = in_fresh_process(ours, name, cold=True)
         label = f"0 to {name}" if isinstance(name, int) else name
-        rows.append({"Catalogue": label, "Seconds": round(seconds, 2), "ESS": round(ess), "Sampler": method})
+        rows.append(
+            {"Catalogue": label, "Seconds": round(seconds, 2), "ESS": round(ess), "Sampler": method}
+        )
     return rows
 
 

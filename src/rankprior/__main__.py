@@ -1,7 +1,5 @@
 """`python -m rankprior`."""
 
-import sys
+from rankprior.cli import run
 
-from rankprior.cli import main
-
-sys.exit(main())
+run()

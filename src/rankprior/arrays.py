@@ -23,8 +23,17 @@ def frozen(values: ArrayLike) -> Floats:
 def ratio(top: ArrayLike, bottom: ArrayLike, empty: float = np.nan) -> Floats:
     """Divide, giving `empty` wherever the bottom is zero."""
     top, bottom = np.broadcast_arrays(np.asarray(top, float), np.asarray(bottom, float))
-    quotient: Floats = np.divide(top, bottom, out=np.full(top.shape, empty), where=bottom != 0)
+    quotient: Floats = np.divide(
+        top, bottom, out=np.full(top.shape, empty, float), where=bottom != 0
+    )
     return quotient[()]
+
+
+def encode(values: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
+    """Return each value's place among the sorted distinct values, and those values."""
+    # Without a hint, pandas sizes its hash table for all values being distinct.
+    codes, distinct = pd.factorize(values, sort=True, size_hint=1024)
+    return codes, distinct
 
 
 def distinct_rows(columns: Iterable[NDArray[Any]]) -> tuple[Ints, Ints]:
@@ -36,13 +45,13 @@ def distinct_rows(columns: Iterable[NDArray[Any]]) -> tuple[Ints, Ints]:
     key: Any = 0
     span = 1
     for column in columns:
-        codes, values = pd.factorize(column, sort=True)
+        codes, values = encode(column)
         if span * len(values) >= 2**62:
-            key, keys = pd.factorize(key, sort=True)
+            key, keys = encode(key)
             span = len(keys)
         key = key * len(values) + codes
         span *= len(values)
-    which, keys = pd.factorize(key, sort=True)
+    which, keys = encode(key)
     positions = np.empty(len(keys), dtype=np.int64)
     positions[which] = np.arange(len(which))
     return positions, which

@@ -60,8 +60,7 @@ class Catalogue:
 
     def positions(self, items: object) -> Ints:
         """Return where each id is, or -1. The integer 10 finds the item '10'."""
-        positions: Ints = self._lookup.get_indexer(id_text(items))
-        return positions
+        return self._lookup.get_indexer(id_text(items))
 
     def on(self, scale: Scale) -> "Catalogue":
         """Return the same ratings on another scale that has every level in use."""

@@ -62,8 +62,7 @@ def reddit(up: ArrayLike, down: ArrayLike) -> Floats:
 
 def miller(up: ArrayLike, down: ArrayLike, loss: float = 5) -> Floats:
     """Miller (2012): the best guess when ranking too high costs `loss` times ranking too low."""
-    quantile: Floats = betaincinv(_counts(up) + 1, _counts(down) + 1, loss_quantile(loss))
-    return quantile
+    return betaincinv(_counts(up) + 1, _counts(down) + 1, loss_quantile(loss))
 
 
 def steamdb(up: ArrayLike, down: ArrayLike) -> Floats:
@@ -95,11 +94,12 @@ def miller_stars(counts: ArrayLike, levels: ArrayLike | None = None, z: float = 
     levels = _per_level(counts, levels)
     centre = mean(counts, levels)
     variance = np.maximum(mean(counts, levels**2) - centre**2, 0) / (counts.sum(axis=-1) + 1)
-    score: Floats = centre - z * np.sqrt(variance)
-    return score
+    return centre - z * np.sqrt(variance)
 
 
-def jacobs(counts: ArrayLike, pseudo_counts: ArrayLike, utilities: ArrayLike | None = None) -> Floats:
+def jacobs(
+    counts: ArrayLike, pseudo_counts: ArrayLike, utilities: ArrayLike | None = None
+) -> Floats:
     """Jacobs (2015): mean utility after adding pretend ratings.
 
     His binary example is `jacobs([down, up], [10, 4], [0, 1])`.

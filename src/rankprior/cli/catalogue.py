@@ -1,14 +1,15 @@
 """Commands for catalogues."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Unpack
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import rankprior as rp
-from rankprior.catalogue.reading.options import ReadOptions
+from rankprior.catalogue.reading.options import ColumnOptions
 from rankprior.cli.common import (
     File,
+    FileFlags,
     Hyperpriors,
     Interval,
     Method,
@@ -17,10 +18,12 @@ from rankprior.cli.common import (
     Top,
     check_output,
     emit,
+    merged,
     pairs,
 )
 from rankprior.tables.atomic import check_target
 
+ColumnFlags = Annotated[ColumnOptions | None, Parameter(name="*", group="Columns")]
 SavedPrior = Annotated[str | None, Parameter(help="A saved prior. By default one is fitted.")]
 Utilities = Annotated[
     str | None, Parameter(help="What each level is worth, as in 1=-2,2=-1,3=0,4=1,5=3.")
@@ -38,7 +41,8 @@ def rank(
     interval: Interval = 0.9,
     top: Top = None,
     seed: Seed = 0,
-    **options: Unpack[ReadOptions],
+    columns: ColumnFlags = None,
+    layout: FileFlags = None,
 ) -> None:
     """Rank items, best first, each with a score and an interval.
 
@@ -48,7 +52,15 @@ def rank(
         mean, lower, quantile:Q, loss:L, or a classic score such as wilson or bayesian_average:25.
     """
     check_output(output, file, prior)
-    table = rp.rank(file, prior, by, _utilities(utilities), interval=interval, seed=seed, **options)
+    table = rp.rank(
+        file,
+        prior,
+        by,
+        _utilities(utilities),
+        interval=interval,
+        seed=seed,
+        **merged(columns, layout),
+    )
     emit(table, output, top)
 
 
@@ -61,7 +73,8 @@ def fit(
     family: Literal["auto", "mixture", "dirichlet"] = "auto",
     hyperpriors: Hyperpriors = None,
     seed: Seed = 0,
-    **options: Unpack[ReadOptions],
+    columns: ColumnFlags = None,
+    layout: FileFlags = None,
 ) -> None:
     """Learn a catalogue's prior and save it.
 
@@ -74,7 +87,9 @@ def fit(
     """
     check_target(output, (file,))
     chosen = pairs(hyperpriors, "--hyperprior")
-    rp.fit_prior(file, method, seed, family=family, hyperpriors=chosen, **options).save(output)
+    rp.fit_prior(
+        file, method, seed, family=family, hyperpriors=chosen, **merged(columns, layout)
+    ).save(output)
 
 
 def _utilities(text: str | None) -> Any:

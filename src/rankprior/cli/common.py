@@ -1,12 +1,14 @@
 """Options and output that the commands share."""
 
 import sys
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter, validators
 
 from rankprior.tables.errors import InputError
+from rankprior.tables.options import FileOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,13 +16,18 @@ if TYPE_CHECKING:
 File = Annotated[
     str, Parameter(help="A CSV, TSV, Parquet, JSON Lines or xlsx file, or - for standard input.")
 ]
+FileFlags = Annotated[FileOptions | None, Parameter(name="*", group="Reading the file")]
 Output = Annotated[
     Path | None,
     Parameter(alias="-o", help="Write here, as .csv, .tsv, .parquet, .jsonl or .xlsx."),
 ]
-Top = Annotated[int | None, Parameter(help="Keep only this many rows.", validator=validators.Number(gte=1))]
+Top = Annotated[
+    int | None, Parameter(help="Keep only this many rows.", validator=validators.Number(gte=1))
+]
 Interval = Annotated[float, Parameter(help="The probability between lower and upper.")]
-Seed = Annotated[int, Parameter(help="Fixes every random choice.", validator=validators.Number(gte=0))]
+Seed = Annotated[
+    int, Parameter(help="Fixes every random choice.", validator=validators.Number(gte=0))
+]
 Method = Annotated[
     Literal["auto", "importance", "nuts"],
     Parameter(help="The sampler. auto tries importance sampling, then NUTS."),
@@ -29,6 +36,11 @@ Hyperpriors = Annotated[
     list[str] | None,
     Parameter(name="--hyperprior", help="NAME=DISTRIBUTION or NAME=NUMBER. May be repeated."),
 ]
+
+
+def merged(*groups: Mapping[str, object] | None) -> dict[str, Any]:
+    """Join groups of options into keyword arguments."""
+    return {name: value for group in groups for name, value in (group or {}).items()}
 
 
 def pairs(assignments: list[str] | None, option: str) -> dict[str, str] | None:

@@ -57,7 +57,9 @@ class Density:
             graphs = self._model.replace_rvs_by_values(named)
             values = self._over_points(graph_replace(graphs, self._parts, strict=False))(points)
         return {
-            variable.name: np.broadcast_to(value, (len(points), *value.shape[value.ndim - variable.ndim :]))
+            variable.name: np.broadcast_to(
+                value, (len(points), *value.shape[value.ndim - variable.ndim :])
+            )
             for variable, value in zip(named, values, strict=True)
         }
 

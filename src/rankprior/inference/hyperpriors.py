@@ -36,7 +36,9 @@ def is_fixed(hyperprior: Any) -> bool:
     return not isinstance(hyperprior, str | pt.TensorVariable)
 
 
-def add_variable(name: str, hyperprior: Any, dims: str | None = None, positive: bool = False) -> Any:
+def add_variable(
+    name: str, hyperprior: Any, dims: str | None = None, positive: bool = False
+) -> Any:
     """Add a hyperparameter to the open model: random if given a distribution, else constant."""
     model = pm.modelcontext(None)
     shape = (len(model.coords[dims]),) if dims else ()

@@ -39,8 +39,7 @@ class Proposal:
         distance = (np.linalg.solve(self.root, (points - self.centre).T) ** 2).sum(axis=0)
         constant = gammaln((degrees + size) / 2) - gammaln(degrees / 2) - size / 2 * np.log(degrees)
         constant -= np.linalg.slogdet(self.root)[1]
-        density: Floats = constant - (degrees + size) / 2 * np.log1p(distance / degrees)
-        return density
+        return constant - (degrees + size) / 2 * np.log1p(distance / degrees)
 
 
 def laplace(density: Density) -> Proposal | None:
@@ -69,8 +68,7 @@ def _climb(density: Density, start: Floats, root: Floats) -> Floats:
 
     options = {"gtol": 0.01, "ftol": 0, "maxiter": 200, "maxcor": 30}
     best = minimize(objective, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options)
-    peak: Floats = start + root @ best.x
-    return peak
+    return start + root @ best.x
 
 
 def _curvature_root(density: Density, point: Floats, steps: Floats) -> Floats | None:
@@ -81,8 +79,7 @@ def _curvature_root(density: Density, point: Floats, steps: Floats) -> Floats | 
         return None
     hessian = np.linalg.solve(steps.T, changes)
     curvatures, axes = np.linalg.eigh(-(hessian + hessian.T) / 2)
-    root: Floats = axes / np.sqrt(np.maximum(np.abs(curvatures), WIDEST**-2))
-    return root
+    return axes / np.sqrt(np.maximum(np.abs(curvatures), WIDEST**-2))
 
 
 def importance_sample(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
+from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pytensor.compile.mode import Mode
 from pytensor.graph.basic import Apply, Constant
 from pytensor.graph.op import Op
@@ -30,7 +31,9 @@ def interpret(inputs: list[Any], outputs: Any) -> Callable[..., Any]:
     # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise every
     # temporary array is fetched from the kernel anew, which triples the time of an evaluation.
     np.empty(30_000_000, dtype=np.uint8)
-    rewrites = RewriteDatabaseQuery(include=["merge", "minimum_compile"]).register((in2out(_scatter_by_matrix), 50))
+    rewrites = RewriteDatabaseQuery(include=["merge", "minimum_compile"]).register(
+        (in2out(_scatter_by_matrix, local_check_parameter_to_ninf_switch), 50)
+    )
     with interpreted():
         function: Callable[..., Any] = pytensor.function(
             inputs, outputs, mode=Mode(linker="py", optimizer=rewrites), on_unused_input="ignore"

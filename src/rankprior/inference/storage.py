@@ -51,7 +51,9 @@ def decoding(path: PathLike, header: Mapping[str, Any], kind: str, newest: int) 
     if found != kind:
         ours = str(found).startswith("rankprior.")
         raise InputError(
-            f"{path} holds a {found}, not a {kind}." if ours else f"{path} is not a fit saved by rankprior."
+            f"{path} holds a {found}, not a {kind}."
+            if ours
+            else f"{path} is not a fit saved by rankprior."
         )
     try:
         if int(version) > newest:  # type: ignore[arg-type]

@@ -16,7 +16,8 @@ WIDEST_TEXT = 32
 def draw_table(table: pd.DataFrame, rows: int | None = None) -> None:
     """Draw the first rows, with as many columns as fit."""
     console, shown = Console(), table.head(rows or ROWS_SHOWN)
-    drawn, columns = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 0, 0, 1)), []
+    drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 0, 0, 1))
+    columns: list[list[Text]] = []
     room = console.width
     for name, values in shown.items():
         cells = [_plain(text) for text in (str(name), *_formatted(values))]
@@ -26,8 +27,8 @@ def draw_table(table: pd.DataFrame, rows: int | None = None) -> None:
         numeric = pd.api.types.is_numeric_dtype(values)
         drawn.add_column(cells[0], justify="right" if numeric else "left", no_wrap=True)
         columns.append(cells[1:])
-    for cells in zip(*columns, strict=True):
-        drawn.add_row(*cells)
+    for row in zip(*columns, strict=True):
+        drawn.add_row(*row)
     console.print(drawn)
     if (len(shown), len(columns)) != table.shape:
         Console(stderr=True).print(

@@ -64,7 +64,10 @@ def other_columns(table: Table, rows: pd.DataFrame, used: set[str]) -> pd.DataFr
 
 def _restore_numbers(values: pd.Series) -> pd.Series:
     text = pa.array(values)
-    for kind, dtype in ((pa.int64(), "Int64" if text.null_count else "int64"), (pa.float64(), float)):
+    for kind, dtype in (
+        (pa.int64(), "Int64" if text.null_count else "int64"),
+        (pa.float64(), float),
+    ):
         try:
             pc.cast(text[:100], kind)  # a failing cast still visits every cell
             numbers = pc.cast(text, kind)

@@ -23,6 +23,8 @@ from rankprior.tables.options import FileOptions, split_list
 from rankprior.tables.table import ROW, Frame
 from rankprior.tables.text import find_encoding, is_gzipped, open_file
 
+# Each thread reads one buffer, so the default of 32 MB would leave most files to one core.
+BUFFER_BYTES = 4_000_000
 SEPARATORS = (",", ";", "\t", "|")
 
 
@@ -69,7 +71,9 @@ class DelimitedTable(FileTable):
         splits = {mark: [_split_line(line, mark) for _, line in head] for mark in separators}
         widest = sorted(splits, key=lambda mark: -sum(len(row) > 1 for row in splits[mark]))
         if "names" in options:
-            comments = next(at for at, (_, line) in enumerate(chain(head, [(0, "")])) if line[:1] != "#")
+            comments = next(
+                at for at, (_, line) in enumerate(chain(head, [(0, "")])) if line[:1] != "#"
+            )
             return widest[0], comments, column_names(split_list(options["names"]))
         found = ((mark, find_header(splits[mark], is_header)) for mark in widest)
         separator, at = next(((mark, at) for mark, at in found if at is not None), (None, None))
@@ -95,14 +99,14 @@ class DelimitedTable(FileTable):
             f"""FROM read_csv({literal(exact_path(path))}, auto_detect = false,
             header = {bool(skip)}, delim = {literal(separator)}, quote = '"', escape = '"',
             columns = {{{types}}}, compression = '{"gzip" if is_gzipped(path) else "none"}',
-            hive_partitioning = false, strict_mode = true)"""
+            hive_partitioning = false, strict_mode = true, buffer_size = {BUFFER_BYTES})"""
         )
         return tidy_text(relation, keep=[ROW] if ROW in names else [])
 
     def _rewrite(self) -> Relation:
         width = len(self._names)
         with self._copy.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
+            writer = csv.writer(file, lineterminator="\n")
             for row, cells in self._records(islice(self._lines(), self._header_row, None)):
                 if len(cells) != width:
                     cells = self._fit_to_header(row, cells)
@@ -112,7 +116,9 @@ class DelimitedTable(FileTable):
 
     def _fit_to_header(self, row: int, cells: list[str]) -> list[str]:
         width = len(self._names)
-        named = max(at for at, name in enumerate(self._names, 1) if at == 1 or name != f"column {at}")
+        named = max(
+            at for at, name in enumerate(self._names, 1) if at == 1 or name != f"column {at}"
+        )
         if not "".join(cells).strip().strip("`"):
             return [""] * width
         if len(cells) < named or "".join(cells[width:]).strip():

@@ -6,21 +6,45 @@ from pathlib import Path
 
 import duckdb
 import narwhals as nw
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from rankprior.arrays import Ints
 from rankprior.tables.errors import InputError
 from rankprior.tables.table import ROW, Frame, Table
 
 type Relation = duckdb.DuckDBPyRelation
 
 
-def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
+def connect(scratch: Path | None = None) -> duckdb.DuckDBPyConnection:
     """Open a private in-memory database that spills to `scratch` and downloads nothing."""
+    spill = str(scratch / "spill") if scratch else ""
     connection = duckdb.connect(
-        config={"temp_directory": str(scratch / "spill"), "autoinstall_known_extensions": False}
+        config={"temp_directory": spill, "autoinstall_known_extensions": False}
     )
     connection.execute("SET enable_progress_bar = false")
     return connection
+
+
+def sort_order(ids: pd.Index) -> Ints:
+    """Return the positions that sort ids. DuckDB sorts text four times faster than Arrow."""
+    if ids.dtype != "str":
+        return np.asarray(ids.argsort())
+    return _query_ids(ids, "SELECT place FROM ids ORDER BY id")
+
+
+def all_distinct(ids: pd.Index) -> bool:
+    """Whether no id repeats. Sorting hashes of text is far quicker than tabulating the text."""
+    if ids.dtype == "str" and np.diff(np.sort(_query_ids(ids, "SELECT hash(id) FROM ids"))).all():
+        return True
+    return bool(ids.is_unique)
+
+
+def _query_ids(ids: pd.Index, query: str) -> Ints:
+    with connect() as connection:
+        connection.register("ids", pa.table({"id": ids.array, "place": np.arange(len(ids))}))
+        return np.asarray(connection.sql(query).to_arrow_table()[0])
 
 
 def quoted(name: str) -> str:
@@ -39,9 +63,12 @@ def exact_path(path: Path) -> str:
 
 
 def tidy_text(relation: Relation, keep: Sequence[str] = ()) -> Relation:
-    """Trim cells, compose accents, and drop the rows in which every cell is blank."""
+    """Trim cells, unify spaces and accents, and drop the rows in which every cell is blank."""
     names = [quoted(name) for name in relation.columns if name not in keep]
-    cells = [f"nullif(nfc_normalize(trim({name})), '') AS {name}" for name in names]
+    cells = [
+        f"nullif(nfc_normalize(trim(replace({name}, chr(160), ' '))), '') AS {name}"
+        for name in names
+    ]
     return relation.project(", ".join([*cells, *map(quoted, keep)])).filter(
         f"coalesce({', '.join(names)}) IS NOT NULL"
     )
@@ -56,11 +83,11 @@ class FileTable(Table):
         self._use(relation)
 
     def _use(self, relation: Relation) -> None:
+        rows: Frame = nw.from_native(relation)
+        self.frame = rows.drop(ROW, strict=False)
         if ROW not in relation.columns:
-            relation = relation.project(f"*, row_number() OVER () AS {ROW}")
-        numbered: Frame = nw.from_native(relation)
-        self.frame = numbered.drop(ROW)
-        self._numbered = lambda: numbered
+            rows = nw.from_native(relation.project(f"*, row_number() OVER () AS {ROW}"))
+        self._numbered = lambda: rows
 
     def _run(self, build: Callable[[], Frame]) -> pd.DataFrame:
         try:
@@ -72,4 +99,5 @@ class FileTable(Table):
 def unreadable(name: str, error: Exception) -> InputError:
     """Pass on a library's complaint about a file, without its advice on its own options."""
     reason = str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__
+    reason = re.sub(r'^[\w ]+ Error: | in file ".*?"', "", reason)
     return InputError(f"{name} cannot be read: {reason}")

@@ -10,8 +10,8 @@ ROWS_SEARCHED = 200
 
 def find_header(rows: Sequence[list[str]], is_header: IsHeader) -> int | None:
     """Return the position of the first row with the wanted columns; a `#` line is a last resort."""
-    found = [at for at, cells in enumerate(rows) if is_header(column_names(cells))]
-    return min(found, key=lambda at: rows[at][0].lstrip().startswith("#"), default=None)
+    order = sorted(range(len(rows)), key=lambda at: rows[at][0].lstrip().startswith("#"))
+    return next((at for at in order if is_header(column_names(rows[at]))), None)
 
 
 def likely_header(rows: Sequence[list[str]]) -> int:

@@ -27,9 +27,7 @@ def named(columns: Sequence[str], wanted: object) -> list[str]:
     return [str(wanted)] if str(wanted) in columns else candidates(columns, {plain(str(wanted))})
 
 
-def lookup(
-    columns: Sequence[str], wanted: object | None, *tiers: Collection[str]
-) -> list[str]:
+def lookup(columns: Sequence[str], wanted: object | None, *tiers: Collection[str]) -> list[str]:
     """Return the columns that the user named or, failing that, those with a usual name."""
     return candidates(columns, *tiers) if wanted is None else named(columns, wanted)
 

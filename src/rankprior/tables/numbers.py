@@ -13,7 +13,9 @@ from rankprior.arrays import Floats
 from rankprior.tables.cells import Cells
 
 BLANKS = frozenset({"", "na", "n/a", "nan", "null", "none", "<na>", "#n/a", "\\n", "-"})
-_UP = "true t up upvote like liked yes y positive good helpful recommended success \N{THUMBS UP SIGN}"
+_UP = (
+    "true t up upvote like liked yes y positive good helpful recommended success \N{THUMBS UP SIGN}"
+)
 _DOWN = (
     "false f down downvote dislike disliked no n negative bad unhelpful failure "
     "\N{THUMBS DOWN SIGN}"

@@ -1,7 +1,15 @@
 """The options that say how to read a file."""
 
-from collections.abc import Sequence
-from typing import Literal, TypedDict
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, TypedDict
+
+# The command line gives text; type checkers also allow the richer forms that Python can pass.
+if TYPE_CHECKING:
+    Names = str | Sequence[str]
+    Span = str | Sequence[float]
+    LevelNames = Names | Mapping[float, str]
+else:
+    Names = Span = LevelNames = str
 
 
 class FileOptions(TypedDict, total=False):
@@ -25,7 +33,7 @@ class FileOptions(TypedDict, total=False):
 
     format: Literal["csv", "parquet", "jsonl", "xlsx"]
     separator: str
-    names: str | Sequence[str]
+    names: Names
     encoding: str
     decimal: Literal[".", ","]
     sheet: str

@@ -95,7 +95,9 @@ def declared_scale(declared: ScaleLike, ratings: ArrayLike = ()) -> Scale:
     if isinstance(declared, Scale):
         return declared
     try:
-        low, high, *step = map(float, declared.split(":") if isinstance(declared, str) else declared)
+        low, high, *step = map(
+            float, declared.split(":") if isinstance(declared, str) else declared
+        )
     except (TypeError, ValueError):
         step = [0, 0]
     if len(step) > 1:

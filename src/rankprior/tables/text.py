@@ -20,8 +20,7 @@ def is_gzipped(path: Path) -> bool:
 def open_file(path: Path, mode: str, encoding: str | None = None) -> IO[Any]:
     """Open a plain or gzipped file."""
     opener: Any = gzip.open if is_gzipped(path) else open
-    file: IO[Any] = opener(path, mode, encoding=encoding)
-    return file
+    return opener(path, mode, encoding=encoding)
 
 
 def find_encoding(path: Path, name: str) -> str:

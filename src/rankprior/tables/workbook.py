@@ -59,7 +59,9 @@ def _read_sheets(name: str, path: Path, wanted: str | None) -> dict[str, list[li
             if wanted is not None:
                 require_choice("sheet", wanted, book.sheet_names)
             cells = {
-                title: book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+                title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
                 for title in ([wanted] if wanted else book.sheet_names)
             }
     except CalamineError as error:

@@ -7,8 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rankprior.tables.atomic import PathLike, replacing
 from rankprior.tables.engine import Relation, connect, literal, quoted
@@ -23,6 +25,7 @@ COPY_OPTIONS = {
     ".ndjson": "FORMAT json",
     ".json": "FORMAT json, ARRAY true",
 }
+BATCH = 50_000
 XLSX_ROWS = 1_048_575
 # Text that a spreadsheet would run. Names such as "@home" or "-273" are left as they are.
 FORMULA = r"^\s*(=|[-+@].*[-+*/^&=(|!])"
@@ -55,9 +58,14 @@ def print_csv(table: pd.DataFrame) -> None:
 
 def _copy(table: pd.DataFrame, path: Path, suffix: str) -> None:
     with connect(path.parent) as connection:
-        rows = connection.from_arrow(pa.Table.from_pandas(table, preserve_index=False))
+        arrow = pa.Table.from_pandas(table, preserve_index=False)
         if suffix in (".csv", ".tsv"):
-            rows = _defuse_formulas(rows)
+            texts = [field.name for field in arrow.schema if _is_text(field.type)]
+            rows = _defuse_formulas(connection.from_arrow(_spelt_batches(arrow)), texts)
+        else:
+            rows = connection.from_arrow(
+                pa.Table.from_batches(arrow.to_batches(BATCH), arrow.schema)
+            )
         rows.create_view("result")
         try:
             connection.execute(f"COPY result TO {literal(path)} ({COPY_OPTIONS[suffix]})")
@@ -65,13 +73,38 @@ def _copy(table: pd.DataFrame, path: Path, suffix: str) -> None:
             raise OSError(str(error).rpartition(": ")[2]) from error
 
 
-def _defuse_formulas(rows: Relation) -> Relation:
+def _is_text(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _spelt_batches(table: pa.Table) -> pa.RecordBatchReader:
+    def spelt(batch: pa.RecordBatch) -> pa.RecordBatch:
+        return pa.record_batch(list(map(_spell_runs, batch.columns)), names=batch.column_names)
+
+    schema = spelt(pa.RecordBatch.from_pylist([], table.schema)).schema
+    return pa.RecordBatchReader.from_batches(schema, map(spelt, table.to_batches(BATCH)))
+
+
+def _spell_runs(column: pa.Array) -> pa.Array:
+    """Spell a run of equal numbers once. A ranking has long runs, and spelling is the slow part."""
+    if column.type != pa.float64():
+        return column
+    runs = pc.run_end_encode(column)
+    lengths = np.diff(runs.run_ends, prepend=0)
+    which = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+    return pa.DictionaryArray.from_arrays(which, runs.values.cast(pa.string()))
+
+
+def _defuse_formulas(rows: Relation, texts: list[str]) -> Relation:
     """Put an apostrophe before text that a spreadsheet would take for a formula."""
     cells = []
-    for name, kind in zip(rows.columns, rows.types, strict=True):
+    for name in rows.columns:
         cell = quoted(name)
-        if str(kind) == "VARCHAR":
-            cell = f"if(regexp_matches({cell}, {literal('(?s)' + FORMULA)}), '''' || {cell}, {cell})"
+        if name in texts:
+            cell = (
+                f"if(regexp_matches({cell}, {literal('(?s)' + FORMULA)}), '''' || {cell}, {cell})"
+            )
         cells.append(f"{cell} AS {quoted(re.sub(f'(?={FORMULA})', "'", name))}")
     return rows.project(", ".join(cells))
 

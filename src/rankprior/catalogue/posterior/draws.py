@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rankprior.arrays import Floats
+from rankprior.arrays import Floats, Ints
 from rankprior.catalogue.prior.value import Prior
 
 BLOCK = 1_000_000
@@ -25,14 +25,13 @@ def draw_utilities(
     return draws
 
 
-def _draw_nodes(prior: Prior, rows: Floats, point: Floats, rng: np.random.Generator) -> Floats:
+def _draw_nodes(prior: Prior, rows: Floats, point: Ints, rng: np.random.Generator) -> Ints:
     points, nodes, _ = prior.pseudo_counts.shape
     # Each row and point holds 1/points of the running total, so one search finds every node.
     running = np.cumsum(prior.responsibilities(rows)) * points
     slot = np.arange(len(rows)) * points + point[:, None]
     found = np.searchsorted(running, slot + rng.random(slot.shape))
-    node: Floats = np.clip(found - slot * nodes, 0, nodes - 1)
-    return node
+    return np.clip(found - slot * nodes, 0, nodes - 1)
 
 
 def dirichlet(shapes: Floats, rng: np.random.Generator) -> Floats:
@@ -40,7 +39,8 @@ def dirichlet(shapes: Floats, rng: np.random.Generator) -> Floats:
     if shapes.max(axis=-1).min(initial=1) > 0.1:
         gammas = rng.standard_gamma(shapes)
     else:
-        logs = np.log(rng.standard_gamma(shapes + 1)) - rng.standard_exponential(shapes.shape) / shapes
+        logs = (
+            np.log(rng.standard_gamma(shapes + 1)) - rng.standard_exponential(shapes.shape) / shapes
+        )
         gammas = np.exp(logs - logs.max(axis=-1, keepdims=True))
-    shares: Floats = gammas / gammas.sum(axis=-1, keepdims=True)
-    return shares
+    return gammas / gammas.sum(axis=-1, keepdims=True)

@@ -1,5 +1,7 @@
 """The ranked table."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,7 @@ from rankprior.catalogue.posterior.criteria import Criterion, apply_formula
 from rankprior.catalogue.posterior.summary import Summary
 from rankprior.catalogue.prior.value import Prior
 from rankprior.tables.cells import beside
+from rankprior.tables.engine import sort_order
 
 
 def ranked_table(
@@ -19,9 +22,11 @@ def ranked_table(
     tails: tuple[float, float],
 ) -> pd.DataFrame:
     """Score each distinct row of counts once, then lay the items out best first."""
-    rows, which = catalogue.distinct
     wanted = tails if criterion.quantile is None else (*tails, criterion.quantile)
-    summary = Summary.of(prior, rows, utilities, wanted)
+    with ThreadPoolExecutor(1) as background:
+        by_id = background.submit(sort_order, catalogue.items)
+        rows, which = catalogue.distinct
+        summary = Summary.of(prior, rows, utilities, wanted)
     n = totals(rows)
     by_row = {
         "score": summary.mean if criterion.quantile is None else summary.quantiles[2],
@@ -34,11 +39,11 @@ def ranked_table(
     if criterion != Criterion():
         by_row["posterior_mean"] = summary.mean
     if criterion.formula is None:
-        order = best_first(by_row["score"], n, which, catalogue.items)
+        order = best_first(by_row["score"], n, which, by_id.result())
         own = {}
     else:
         score = apply_formula(criterion.formula, catalogue.counts, utilities)
-        order = best_first(score, n[which], np.arange(len(score)), catalogue.items)
+        order = best_first(score, n[which], np.arange(len(score)), by_id.result())
         own = {"score": score[order]}
     picked = which[order]
     columns = {
@@ -47,18 +52,22 @@ def ranked_table(
         **{name: values[picked] for name, values in by_row.items()},
         **own,
     }
-    table = beside(pd.DataFrame(columns, copy=False), catalogue.attributes.take(order), after=len(columns))
+    table = pd.DataFrame(columns, copy=False)
+    if len(catalogue.attributes.columns):
+        table = beside(table, catalogue.attributes.take(order), after=len(columns))
     table.attrs["notes"] = [*catalogue.notes, str(prior)]
     return table
 
 
-def best_first(scores: Floats, n: Floats, which: Ints, items: pd.Index) -> Ints:
+def best_first(scores: Floats, n: Floats, which: Ints, by_id: Ints) -> Ints:
     """Order items by score, then number of ratings, then id. `which` maps items to scores."""
     # Scores that differ only by rounding error are ties.
     mantissa, exponent = np.frexp(np.nan_to_num(-scores, nan=np.inf))
     _, place = distinct_rows([np.ldexp(mantissa.round(13), exponent - 1), -n])
-    by_id = items.argsort()
     # Packing both keys into one integer lets NumPy use its vectorised sort.
-    keys = np.sort(place[which[by_id]] * len(items) + np.arange(len(items)))
-    order: Ints = by_id[keys % max(len(items), 1)]
-    return order
+    keys = place[which[by_id]]
+    keys <<= 32
+    keys += np.arange(len(by_id))
+    keys.sort()
+    keys &= 2**32 - 1
+    return by_id[keys]

@@ -59,7 +59,7 @@ def posterior(
 ) -> Posterior:
     """Return the items' posteriors. The arguments are those of `rank`."""
     given = None if prior is None else as_prior(prior)
-    catalogue = read_for_scale(source, given and given.scale, options)
+    catalogue = read_for_scale(source, given.scale if given else None, options)
     values = utility_per_level(utilities, catalogue.scale)
     return Posterior(catalogue, given or fit_prior(catalogue, seed=seed).prior, values)
 

@@ -10,12 +10,13 @@ from scipy.special import betaincinv
 
 from rankprior.arrays import Floats
 from rankprior.catalogue.posterior.draws import draw_utilities
+from rankprior.catalogue.posterior.fitted_beta import FittedBeta
 from rankprior.catalogue.prior.value import Prior
 
 # Rows times Dirichlets in one block of work: small enough to stay in cache.
 BLOCK = 100_000
-# With less evidence than this, or tails this much heavier than any Beta's, quantiles are simulated.
-LEAST_EVIDENCE, MOST_EXCESS = 3.0, 1.5
+# With fewer ratings and pseudo-counts than this, the posterior is lumpy and must be simulated.
+LEAST_EVIDENCE = 3.0
 SIMULATED_DRAWS = 20_000
 
 
@@ -37,7 +38,9 @@ class Summary:
         blocks = [rows[at : at + step] for at in range(0, max(len(rows), 1), step)]
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
             parts = pool.map(lambda block: _summarise(prior, block, unit, tails), blocks)
-            mean, sd, quantiles = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+            mean, sd, quantiles = (
+                np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)
+            )
         return cls(low + span * mean, span * sd, low + span * quantiles)
 
 
@@ -50,22 +53,32 @@ def _summarise(
         up, down = (rows + pseudo) @ unit, (rows + pseudo) @ (1 - unit)
         mean = up / (up + down)
         return mean, np.sqrt(mean * (1 - mean) / (up + down + 1)), betaincinv(up, down, tails)
-    mean, variance, third, fourth = _moments(prior, rows, unit)
-    variance = np.maximum(variance, 1e-100)
-    skew, kurtosis = third / variance**1.5, fourth / variance**2 - 3
-    quantiles = mean + np.sqrt(variance) * _standard_beta_quantiles(skew, kurtosis, tails)
-    if tails.size:
-        evidence = rows.sum(axis=1) + np.median(pseudo.sum(axis=1))
-        odd = (evidence < LEAST_EVIDENCE) | (kurtosis - 1.5 * skew**2 > MOST_EXCESS)
-        for at in np.flatnonzero(odd):
+    mean, by_point = _moments(prior, rows, unit)
+    pooled = FittedBeta.of(by_point.mean(axis=-1))
+    quantiles = pooled.quantiles(tails)
+    evidence = rows.sum(axis=1) + np.median(pseudo.sum(axis=1))
+    odd = pooled.too_heavy
+    if tails.size and by_point.shape[-1] > 1:
+        # Where the points disagree, their mixture need not look like any one Beta.
+        variance = pooled.sd**2
+        apart = (by_point[0].var(axis=-1) > 0.01 * variance) | (
+            by_point[1].std(axis=-1) > 0.2 * variance
+        )
+        each = FittedBeta.of(by_point[:, apart])
+        quantiles[:, apart] = each.mixture_quantiles(tails)
+        odd[apart] = each.too_heavy.mean(axis=-1) > 0.5
+    quantiles += mean
+    if tails.size and (len(unit) > 2 or len(prior.node_weights) > 1):
+        for at in np.flatnonzero(odd | (evidence < LEAST_EVIDENCE)):
             # One seed for every row keeps a row's result apart from its neighbours.
-            draws = draw_utilities(prior, rows[[at]], unit, SIMULATED_DRAWS, np.random.default_rng(0))
+            rng = np.random.default_rng(0)
+            draws = draw_utilities(prior, rows[[at]], unit, SIMULATED_DRAWS, rng)
             quantiles[:, at] = np.quantile(draws, tails[:, 0])
-    return mean, np.sqrt(variance), quantiles.clip(0, 1)
+    return mean, pooled.sd, quantiles.clip(0, 1)
 
 
-def _moments(prior: Prior, rows: Floats, unit: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return the exact mean and the second to fourth central moments.
+def _moments(prior: Prior, rows: Floats, unit: Floats) -> tuple[Floats, Floats]:
+    """Return the exact mean, and the first four moments about it by order, row and point.
 
     Under one Dirichlet, moments of a weighted sum are polynomials in the power sums of the
     weights, over rising powers of the total.
@@ -76,36 +89,22 @@ def _moments(prior: Prior, rows: Floats, unit: Floats) -> tuple[Floats, Floats, 
     total = rows.sum(axis=1)[:, None] + prior.pseudo_counts[:, 0].sum(axis=-1)
 
     def average(values: Floats, order: int) -> Floats:
-        by_point = np.einsum("rpn,rpn->rp", weights, values.reshape(weights.shape))
+        by_point: Floats = np.einsum("rpn,rpn->rp", weights, values.reshape(weights.shape))
         for step in range(order):
             by_point /= total + step
-        result: Floats = by_point.sum(axis=1)
-        return result
+        return by_point * points
 
     def power_sum(powers: Floats) -> Floats:
         sums: Floats = powers @ pseudo.T
         sums += np.einsum("rk,rk->r", powers, rows)[:, None]
         return sums
 
-    mean = average((rows @ unit)[:, None] + pseudo @ unit, 1)
+    mean = average((rows @ unit)[:, None] + pseudo @ unit, 1).mean(axis=1)
     offset = unit - mean[:, None]
     square = offset * offset
     s1, s2, s3, s4 = map(power_sum, (offset, square, square * offset, square * square))
     second = s2 + s1 * s1
     third = 2 * s3 + s1 * (second + 2 * s2)
     fourth = 6 * s4 + s1 * (third + 6 * s3) + 3 * s2 * second
-    return mean, average(second, 2), average(third, 3), average(fourth, 4)
-
-
-def _standard_beta_quantiles(skew: Floats, kurtosis: Floats, tails: Floats) -> Floats:
-    """Return quantiles of the Beta with mean 0, variance 1 and this skew and excess kurtosis."""
-    # A Beta's kurtosis lies below that of the gamma with its skew; beyond it, use nearly that gamma.
-    gap = np.maximum(3 * skew**2 - 2 * kurtosis, 2e-3 * (1 + skew**2))
-    size = np.maximum(3 * (skew**2 + 4 - gap) / gap, 1e-9)
-    reach = np.sqrt((size + 2) ** 2 * skew**2 + 16 * (size + 1))
-    # Work from the near end, where the Beta's small parameter and quantiles keep their digits.
-    near = 8 * (size + 1) / (reach * (reach + (size + 2) * np.abs(skew)))
-    sign = np.where(skew < 0, -1, 1)
-    quantiles = betaincinv(size * near, size * (1 - near), np.where(skew < 0, 1 - tails, tails))
-    standard: Floats = sign * (quantiles - near) * reach / 2
-    return standard
+    sums = (s1, second, third, fourth)
+    return mean, np.array([average(each, order) for order, each in enumerate(sums, start=1)])

@@ -19,7 +19,7 @@ def utility_per_level(utilities: Utilities | None, scale: Scale) -> Floats:
     if utilities is None:
         return frozen(scale.values)
     if isinstance(utilities, Mapping | pd.Series):
-        keyed = dict(sorted(by_level(utilities).items()))  # type: ignore[arg-type]
+        keyed = dict(sorted(by_level(utilities).items()))
         complete = np.array_equal(scale.positions(list(keyed)), np.arange(len(scale)))
         values = np.array(list(keyed.values()) if complete else [])
     else:

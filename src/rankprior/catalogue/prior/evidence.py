@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from rankprior.arrays import Floats, Ints
+from rankprior.arrays import Floats, Ints, encode
 
 GRID_REACH = 5.0
 
@@ -20,6 +19,11 @@ def quality_grid(size: int) -> tuple[Floats, Floats]:
     nodes = np.linspace(-GRID_REACH, GRID_REACH, size) if size > 1 else np.zeros(1)
     weights = np.exp(-(nodes**2) / 2)
     return nodes, weights / weights.sum()
+
+
+def usable(concentration: Any) -> Any:
+    """Level off near 1e8, where items are alike to four digits and log-gamma starts to lose its own."""
+    return concentration / (1 + concentration / 1e8)
 
 
 def shifted(shares: Any, odds: Any) -> Any:
@@ -51,7 +55,7 @@ class Terms:
         taken = 1
         for level, column in enumerate(rows.T):
             used = column > 0
-            which, values = pd.factorize(column[used])
+            which, values = encode(column[used])
             index[level, used] = which + taken
             taken += len(values)
             levels.append(np.full(len(values), level))

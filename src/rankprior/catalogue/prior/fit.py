@@ -27,7 +27,6 @@ type Family = Literal["auto", "mixture", "dirichlet"]
 NODES, MOST_NODES = 41, 641
 
 
-
 def fit_prior(
     source: Source,
     method: "Method" = "auto",

@@ -11,7 +11,7 @@ from scipy.special import gammaln
 
 from rankprior.arrays import Floats
 from rankprior.catalogue.counts import totals
-from rankprior.catalogue.prior.evidence import Terms, quality_grid, shifted
+from rankprior.catalogue.prior.evidence import Terms, quality_grid, shifted, usable
 from rankprior.catalogue.prior.sample import Sample
 from rankprior.inference.hyperpriors import add_variable, is_fixed
 from rankprior.inference.interpreter import interpreted
@@ -38,6 +38,7 @@ def build_model(
     with interpreted(), pm.Model(coords={"level": scale.levels}, model=None) as model:
         shares = _base_shares(sample, hyperpriors)
         concentration = add_variable("concentration", hyperpriors["concentration"], positive=True)
+        concentration = usable(concentration)
         if nodes > 1:
             spread = add_variable("spread", hyperpriors["spread"], positive=True)
             shares = shifted(shares, pt.exp(spread * quality_grid(nodes)[0][:, None]))
@@ -68,8 +69,7 @@ def _pooled_logits(sample: Sample) -> Floats:
     """Return cumulative logits of all ratings, where no item counts for more than ten."""
     pooled = (sample.weights * np.minimum(1, 10 / totals(sample.rows))) @ sample.rows
     pooled += 5 / len(pooled)
-    logits: Floats = np.log(pooled.cumsum()[:-1] / pooled[::-1].cumsum()[-2::-1])
-    return logits
+    return np.log(pooled.cumsum()[:-1] / pooled[::-1].cumsum()[-2::-1])
 
 
 def _log_likelihood(sample: Sample, pseudo_counts: Any, concentration: Any, nodes: int) -> Any:

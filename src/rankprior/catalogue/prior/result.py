@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
 
-INDISTINGUISHABLE = "The items differ no more than chance would make them: they cannot be told apart."
+INDISTINGUISHABLE = (
+    "The items differ no more than chance would make them: they cannot be told apart."
+)
 
 type PriorLike = Prior | PriorFit | PathLike
 
@@ -88,7 +90,9 @@ class PriorFit:
             "dims": {name: values.dims[2:] for name, values in draws.items()},
             "draws": {name: values.to_numpy().tolist() for name, values in draws.items()},
         }
-        write_json(path, FORMAT, VERSION, {**self.prior.to_dict(), "fit": fit, "posterior": posterior})
+        write_json(
+            path, FORMAT, VERSION, {**self.prior.to_dict(), "fit": fit, "posterior": posterior}
+        )
 
 
 def load_prior(path: PathLike, document: Mapping[str, Any]) -> Prior | PriorFit:

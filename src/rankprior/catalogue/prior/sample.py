@@ -11,7 +11,7 @@ from rankprior.catalogue.counts import Catalogue, raw_means, totals
 from rankprior.catalogue.prior.evidence import Terms
 
 # Array elements that one evaluation of the likelihood may touch; a log-gamma counts for several.
-MOST_WORK = 6_000_000
+MOST_WORK = 4_000_000
 LOG_GAMMA_WORK = 8
 FEWEST_ROWS = 1500
 # By here an item's shares are known to four digits, and log-gamma starts to lose its own.
@@ -56,17 +56,34 @@ class Sample:
         rows, weights, offset = self.rows[order], self.weights[order], rng.random()
         sample, share = self, 1.0
         while sample.work(nodes) > MOST_WORK and len(sample.rows) > FEWEST_ROWS:
-            share *= max(0.9 * MOST_WORK / sample.work(nodes), 0.95 * FEWEST_ROWS / len(sample.rows))
+            share *= max(
+                0.9 * MOST_WORK / sample.work(nodes), 0.95 * FEWEST_ROWS / len(sample.rows)
+            )
             expected = share * weights
             rare = expected < 1
             picks = np.diff(np.floor(np.cumsum(expected * rare) + offset), prepend=0)
             kept = np.where(rare, picks, expected)
             sample = Sample(rows[kept > 0], kept[kept > 0])
-        return sample
+        return sample._calibrated(self)
+
+    def _calibrated(self, whole: "Sample") -> "Sample":
+        """Adjust the weights so that summaries of size and shape average as in the whole."""
+        pooled = whole.weights @ (whole.rows / totals(whole.rows)[:, None]) + 1
+        pooled /= pooled.sum()
+        shapes, sizes = _summaries(whole.rows, pooled)
+        wanted = (
+            ((shapes * whole.weights) @ sizes.T).ravel() * self.weights.sum() / whole.weights.sum()
+        )
+        shapes, sizes = _summaries(self.rows, pooled)
+        features = (shapes[:, None] * sizes).reshape(-1, len(self.rows))
+        # Least change, borne by the sampled rows: a frequent row's weight is already exact.
+        free = np.minimum(self.weights, 1)
+        gram = (features * free) @ features.T
+        change = np.linalg.lstsq(gram, wanted - features @ self.weights, rcond=1e-12)[0] @ features
+        return Sample(self.rows, self.weights * np.clip(1 + free * change / self.weights, 0.1, 10))
 
     def differ_by_chance(self) -> bool:
         """Whether the items' means vary no more than sampling explains (chi-square, 5%)."""
-
 
         values = np.arange(self.rows.shape[1], dtype=np.float64)
         pooled = self.weights @ self.rows
@@ -76,3 +93,27 @@ class Sample:
             return True
         between = self.weights @ ((self.rows @ values) ** 2 / totals(self.rows))
         return bool(chdtrc(self.weights.sum() - 1, between / variance) > 0.05)
+
+
+def _summaries(rows: Floats, pooled: Floats) -> tuple[Floats, Floats]:
+    """Return features of each row's shape and of its size, which the likelihood nearly follows."""
+    n = totals(rows)
+    shares = (rows + 3 * pooled) / (n + 3)[:, None]
+    place = np.linspace(-1, 1, len(pooled))
+    m1, m2, m3, m4 = (shares @ place**power for power in (1, 2, 3, 4))
+    logit = np.arctanh(m1)
+    divergence = (shares * np.log(shares / pooled)).sum(axis=1)
+    shapes = [
+        np.ones_like(n),
+        m1,
+        m2,
+        m3,
+        m4,
+        m1 * m1,
+        m1 * m2,
+        m2 * m2,
+        logit,
+        logit**2,
+        divergence,
+    ]
+    return np.array(shapes), np.array([np.ones_like(n), n / (n + 5), n / (n + 50)])

@@ -57,8 +57,7 @@ class Prior:
     @property
     def shares(self) -> Floats:
         """The expected share of each level."""
-        shares: Floats = self.node_weights @ self._node_shares.mean(axis=0)
-        return shares
+        return self.node_weights @ self._node_shares.mean(axis=0)
 
     @property
     def mean(self) -> float:
@@ -134,8 +133,7 @@ class Prior:
 
     @property
     def _node_shares(self) -> Floats:
-        shares: Floats = self.pseudo_counts / self.pseudo_counts.sum(axis=-1, keepdims=True)
-        return shares
+        return self.pseudo_counts / self.pseudo_counts.sum(axis=-1, keepdims=True)
 
 
 def _percent(share: float) -> str:

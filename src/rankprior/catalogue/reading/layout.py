@@ -1,8 +1,12 @@
 """Decide which of the four shapes a table has, and which column plays which part."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Literal
+
+import numpy as np
 
 from rankprior.catalogue.reading.level_names import level_families, level_in
 from rankprior.catalogue.reading.options import ReadOptions
@@ -97,14 +101,11 @@ class Layout:
 def is_header(columns: Sequence[str], options: ReadOptions) -> bool:
     """Whether these names could be the header of a catalogue."""
     shape = _shape(columns, options)
-    if shape == "levels":
-        # A row of small numbers is data, unless the numbers could only be levels.
-        return "levels" in options or any(
-            len(set(family.values())) == len(family) and sorted(family.values())[0] <= 1
-            for family in level_families(columns)
-        )
+    if shape == "levels" and "levels" not in options:
+        # A row of bare numbers is a header only where it comes first, as it may well be data.
+        return any(re.search(r"[^-\d.,]", name) for name in chain(*level_families(columns)))
     if shape == "ratings":
-        return sum(not name.startswith("column ") for name in columns) > 1
+        return bool(_item_candidates(columns, shape, options))
     return shape is not None
 
 
@@ -131,7 +132,14 @@ def find_layout(columns: Sequence[str], options: ReadOptions, source: str) -> La
     rest = [name for name in columns if name not in (*roles.values(), *levels.values())]
     if len(rest) + len(roles) + len(levels) != len(columns):
         raise InputError(f"{source}: one column cannot play two parts, as in {roles}.")
-    return Layout(shape, _item_column(rest, shape, options, source), roles, levels)
+    items = _item_candidates(rest, shape, options)
+    item = only(items, "item", source, rest) if items or shape == "ratings" else None
+    if item is None and levels and np.ptp(np.diff(list(levels))) > 0:
+        raise InputError(
+            f"{source}: {listing(levels.values())} are not evenly spaced levels. For a file "
+            "without a header, set --names; otherwise name the id column with --item."
+        )
+    return Layout(shape, item, roles, levels)
 
 
 def _chosen_columns(options: Mapping[str, Any]) -> dict[str, str]:
@@ -146,7 +154,9 @@ def _options_for(shape: Shape, options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _matches(shape: Shape, columns: Sequence[str], options: ReadOptions) -> dict[str, list[str]]:
     chosen = _options_for(shape, options)
-    taken = {name for wanted in _chosen_columns(options).values() for name in named(columns, wanted)}
+    taken = {
+        name for wanted in _chosen_columns(options).values() for name in named(columns, wanted)
+    }
     found = {}
     for role in reversed(ROLES[shape]):
         free = columns if role in chosen else [name for name in columns if name not in taken]
@@ -186,7 +196,10 @@ def _listed_levels(options: ReadOptions) -> list[str]:
 
 def _level_columns(columns: Sequence[str], options: ReadOptions, source: str) -> dict[float, str]:
     if "levels" in options:
-        names = [only(named(columns, name), "levels", source, columns) for name in _listed_levels(options)]
+        names = [
+            only(named(columns, name), "levels", source, columns)
+            for name in _listed_levels(options)
+        ]
         values = _listed_values(names, options)
     else:
         families = level_families(columns)
@@ -213,7 +226,7 @@ def _listed_values(names: list[str], options: ReadOptions) -> list[float]:
     return [float(level) for level in range(1, len(names) + 1)]
 
 
-def _item_column(rest: list[str], shape: Shape, options: ReadOptions, source: str) -> str | None:
+def _item_candidates(rest: Sequence[str], shape: Shape, options: ReadOptions) -> list[str]:
     found = lookup(rest, options.get("item"), *ITEM_TIERS[:2])
     others = [
         name
@@ -227,4 +240,4 @@ def _item_column(rest: list[str], shape: Shape, options: ReadOptions, source: st
     else:
         found = found or candidates(rest, ITEM_TIERS[2]) or others[:1]
         found = found or candidates(rest, *ITEM_TIERS[3:])[:1]
-    return only(found, "item", source, rest) if found or shape == "ratings" else None
+    return found

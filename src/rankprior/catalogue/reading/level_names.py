@@ -11,7 +11,9 @@ FILLERS = vocabulary(
     "n num no nb number of count cnt total rating rated r star s vote review level score with"
 )
 _WORD = "|".join(sorted([*FILLERS, *NUMBER_WORDS, "minus", "neg"], key=len, reverse=True))
-_TOKEN = re.compile(rf"(?:(?<![^\W_])-)?\d+(?:[.,_][05](?!\d))?|(?:{_WORD})(?:s(?!tar|ix|even|core))?|[^\W\d_]")
+_TOKEN = re.compile(
+    rf"(?:(?<![^\W_])-)?\d+(?:[.,_][05](?!\d))?|(?:{_WORD})(?:s(?!tar|ix|even|core))?|[^\W\d_]"
+)
 
 
 def level_in(name: str) -> tuple[float, str] | None:

@@ -55,7 +55,9 @@ def _tally(frame: Frame, keys: list[str], extras: list[str]) -> Frame:
     schema = frame.collect_schema()
     # Categories have no order, and pandas would list combinations that never occur.
     labels = [name for name in extras if schema[name] in (nw.Categorical, nw.Enum)]
-    frame = frame.select(*keys, *extras).with_columns(nw.col(name).cast(nw.String) for name in labels)
+    frame = frame.select(*keys, *extras).with_columns(
+        nw.col(name).cast(nw.String) for name in labels
+    )
     return frame.group_by(keys).agg(
         nw.len().alias(N),
         *(nw.col(name).min() for name in extras),
@@ -73,7 +75,7 @@ def _possible_attributes(table: Table, layout: Layout) -> list[str]:
     ]
     if not names:
         return []
-    head = table.collect(lambda frame: frame.select(layout.item, *names).head(ROWS_PREVIEWED))
+    head = table.collect(lambda frame: frame.select(str(layout.item), *names).head(ROWS_PREVIEWED))
     varies = head.groupby(layout.item).nunique().max() > 1
     return [name for name in names if not varies[name]]
 

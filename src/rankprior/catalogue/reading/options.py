@@ -1,12 +1,11 @@
 """The options that say how to read a catalogue."""
 
-from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Literal, TypedDict
 
-from rankprior.tables.options import FileOptions
+from rankprior.tables.options import FileOptions, LevelNames, Span
 
 
-class ReadOptions(FileOptions, total=False):
+class ColumnOptions(TypedDict, total=False):
     """Which columns hold the ratings. Each is found by its usual name unless set.
 
     Parameters
@@ -41,8 +40,12 @@ class ReadOptions(FileOptions, total=False):
     down: str
     successes: str
     trials: str
-    levels: str | Sequence[str] | Mapping[float, str]
+    levels: LevelNames
     mean: str
     count: str
-    scale: str | Sequence[float]
+    scale: Span
     duplicates: Literal["error", "sum", "first"]
+
+
+class ReadOptions(ColumnOptions, FileOptions):
+    """Every option of `read_ratings`."""

@@ -12,6 +12,7 @@ from rankprior.catalogue.reading.layout import MEAN_NAMES, TOTAL_NAMES, Layout
 from rankprior.catalogue.reading.means import ASSUMPTION, most_even_counts
 from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.tables.cells import Cells, other_columns
+from rankprior.tables.engine import all_distinct
 from rankprior.tables.errors import InputError, listing, require_choice
 from rankprior.tables.names import candidates, plain
 from rankprior.tables.numbers import read_count_columns, read_ratings_column
@@ -69,7 +70,9 @@ def read_tallies(
     attributes = other_columns(table, rows, layout.used)
     catalogue = Catalogue(pd.Index(ids), counts, scale, attributes, tuple(notes))
     if layout.item:
-        catalogue = _one_row_each(catalogue, column(layout.item), options.get("duplicates", "error"))
+        catalogue = _one_row_each(
+            catalogue, column(layout.item), options.get("duplicates", "error")
+        )
     return catalogue, layout
 
 
@@ -86,7 +89,11 @@ def _first_column_if_ids(rows: pd.DataFrame, layout: Layout) -> str | None:
     values = rows[name]
     if name in layout.used or plain(name) in TOTAL_NAMES | MEAN_NAMES:
         return None
-    if values.isna().any() or not pd.api.types.is_scalar(next(iter(values), "")) or not values.is_unique:
+    if (
+        values.isna().any()
+        or not pd.api.types.is_scalar(next(iter(values), ""))
+        or not values.is_unique
+    ):
         return None
     numbers = pd.to_numeric(values, errors="coerce")
     return name if numbers.isna().any() or numbers.isin(range(len(rows) + 1)).all() else None
@@ -176,9 +183,9 @@ def _from_means(
 
 def _one_row_each(catalogue: Catalogue, cells: Cells, duplicates: str) -> Catalogue:
     require_choice("way to treat duplicates", duplicates, ("error", "sum", "first"))
-    which, items = pd.factorize(catalogue.items)
-    if len(items) == len(which):
+    if all_distinct(catalogue.items):
         return catalogue
+    which, items = pd.factorize(catalogue.items)
     first = np.unique(which, return_index=True)[1]
     repeat = first[which] != np.arange(len(which))
     counts = catalogue.counts[first]
