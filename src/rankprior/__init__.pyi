@@ -1,4 +1,5 @@
 from . import scores as scores
+from . import simulate as simulate
 from .catalogue.counts import Catalogue as Catalogue
 from .catalogue.posterior.snapshot import Posterior as Posterior
 from .catalogue.posterior.snapshot import posterior as posterior
@@ -9,5 +10,8 @@ from .catalogue.prior.value import Prior as Prior
 from .catalogue.reading.read import read_ratings as read_ratings
 from .inference.diagnostics import ConvergenceError as ConvergenceError
 from .loading import load as load
+from .raters.fit import fit_raters as fit_raters
+from .raters.result import RaterFit as RaterFit
+from .raters.result import SplitFit as SplitFit
 from .tables.errors import InputError as InputError
 from .tables.errors import RankpriorError as RankpriorError

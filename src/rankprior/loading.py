@@ -1,11 +1,19 @@
 """Open anything that rankprior saved."""
 
-from rankprior.catalogue.prior.result import PriorFit, load_prior
-from rankprior.catalogue.prior.value import Prior
-from rankprior.inference.storage import read_json
+from typing import Any
+
+from rankprior.catalogue.prior.result import load_prior
+from rankprior.inference.storage import read_bytes, read_json
 from rankprior.tables.atomic import PathLike
 
+HDF5_MARK = b"\x89HDF"
 
-def load(path_or_name: PathLike) -> Prior | PriorFit:
+
+def load(path_or_name: PathLike) -> Any:
     """Return what was saved at a path. Loading runs no code from the file and needs no PyMC."""
-    return load_prior(path_or_name, read_json(path_or_name))
+    if read_bytes(path_or_name, len(HDF5_MARK)) != HDF5_MARK:
+        return load_prior(path_or_name, read_json(path_or_name))
+    from rankprior.inference.netcdf import read_netcdf
+    from rankprior.raters.storage import load_raters
+
+    return load_raters(path_or_name, read_netcdf(path_or_name))

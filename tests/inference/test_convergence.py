@@ -4,7 +4,7 @@ import xarray as xr
 
 import rankprior as rp
 from rankprior.inference import nuts
-from rankprior.inference.diagnostics import Diagnostics
+from rankprior.inference.diagnostics import Diagnostics, judge_chains
 from rankprior.inference.importance import smooth_weights
 from tests.helpers import frame
 
@@ -36,7 +36,7 @@ def test_any_one_fault_fails_a_fit(fault):
 
 def test_chains_that_disagree_are_noticed():
     draws = np.random.default_rng(0).normal(size=(4, 500)) + np.c_[[0, 0, 0, 1]]
-    assert nuts.judge_chains(xr.Dataset({"x": (("chain", "draw"), draws)}))[1] > 1.05
+    assert judge_chains(xr.Dataset({"x": (("chain", "draw"), draws)}))[1] > 1.05
 
 
 def test_nuts_that_has_not_converged_raises_and_keeps_the_draws(monkeypatch):

@@ -1,9 +1,14 @@
 """What a fit must show before it is trusted."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
 
 from rankprior.tables.errors import RankpriorError
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 MIN_ESS = 400
 MAX_R_HAT = 1.01
@@ -71,3 +76,15 @@ class ConvergenceError(RankpriorError, RuntimeError):
         )
         self.diagnostics = diagnostics
         self.idata = idata
+
+
+def judge_chains(draws: "xr.Dataset") -> tuple[float, float]:
+    """Return the least bulk ESS and the greatest R-hat. Chains that never move give NaN."""
+    import arviz_stats
+
+    with np.errstate(all="ignore"):
+        ess, r_hat = (
+            np.concatenate([values.to_numpy().ravel() for values in result.data_vars.values()])
+            for result in (arviz_stats.ess(draws), arviz_stats.rhat(draws))
+        )
+    return float(ess.min()), float(r_hat.max())

@@ -8,8 +8,8 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
-from pymc.printing import str_for_dist
 
+from rankprior.inference.storage import describe
 from rankprior.tables.errors import InputError, reject_unknown
 
 type Hyperpriors = Mapping[str, Any]
@@ -24,12 +24,6 @@ def resolve(defaults: Hyperpriors, chosen: Hyperpriors | None) -> dict[str, Any]
         if isinstance(value, str) and not value.strip()[:1].isalpha():
             merged[name] = _literal(name, value)
     return merged
-
-
-def describe(hyperprior: Any) -> str:
-    if isinstance(hyperprior, pt.TensorVariable):
-        return str(str_for_dist(hyperprior)).rpartition("~")[2].strip()
-    return hyperprior if isinstance(hyperprior, str) else str(np.asarray(hyperprior).tolist())
 
 
 def is_fixed(hyperprior: Any) -> bool:

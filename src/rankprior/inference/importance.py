@@ -79,7 +79,8 @@ def _curvature_root(density: Density, point: Floats, steps: Floats) -> Floats | 
         return None
     hessian = np.linalg.solve(steps.T, changes)
     curvatures, axes = np.linalg.eigh(-(hessian + hessian.T) / 2)
-    return axes / np.sqrt(np.maximum(np.abs(curvatures), WIDEST**-2))
+    # The symmetric root does not depend on the signs that the axes happen to get.
+    return axes / np.sqrt(np.maximum(np.abs(curvatures), WIDEST**-2)) @ axes.T
 
 
 def importance_sample(

@@ -3,13 +3,12 @@
 import logging
 from collections.abc import Sequence
 
-import arviz_stats
 import numpy as np
 import nutpie
 import pymc as pm
 import xarray as xr
 
-from rankprior.inference.diagnostics import Diagnostics
+from rankprior.inference.diagnostics import Diagnostics, judge_chains
 
 log = logging.getLogger(__name__)
 
@@ -42,13 +41,3 @@ def sample_nuts(
         if diagnostics.converged:
             break
     return idata, diagnostics
-
-
-def judge_chains(draws: xr.Dataset) -> tuple[float, float]:
-    """Return the least bulk ESS and the greatest R-hat. Chains that never move give NaN."""
-    with np.errstate(all="ignore"):
-        ess, r_hat = (
-            np.concatenate([values.to_numpy().ravel() for values in result.data_vars.values()])
-            for result in (arviz_stats.ess(draws), arviz_stats.rhat(draws))
-        )
-    return float(ess.min()), float(r_hat.max())

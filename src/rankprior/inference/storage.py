@@ -6,8 +6,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rankprior.tables.atomic import PathLike, replacing
 from rankprior.tables.errors import InputError
+
+
+def describe(hyperprior: Any) -> str:
+    """Return a hyperprior as text. Text and numbers can be read back; a PyMC object cannot."""
+    if hasattr(hyperprior, "owner"):
+        from pymc.printing import str_for_dist
+
+        return f"<{str_for_dist(hyperprior).rpartition('~')[2].strip()}>"
+    return hyperprior if isinstance(hyperprior, str) else str(np.asarray(hyperprior).tolist())
 
 
 def write_json(path: PathLike, kind: str, version: int, content: Mapping[str, Any]) -> None:

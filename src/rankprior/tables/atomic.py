@@ -42,3 +42,18 @@ def check_target(path: PathLike, inputs: tuple[object, ...] = ()) -> None:
     for source in (Path(str(source)).expanduser() for source in inputs if source):
         if target.exists() and source.exists() and target.samefile(source):
             raise InputError(f"{path} is also an input and would be lost. Choose another output.")
+
+
+def check_folder(folder: Path, names: list[str], source: object) -> None:
+    """Refuse, before any long work, a folder in which these files cannot or must not be written."""
+    if not next(path for path in (folder, *folder.absolute().parents) if path.exists()).is_dir():
+        raise InputError(f"{folder} cannot be a folder, as a file is in the way.")
+    for name in names if folder.exists() else ():
+        check_target(folder / name, (source,))
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise RankpriorError(f"{folder} cannot be created: {error.strerror}.") from error

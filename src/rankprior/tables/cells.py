@@ -1,6 +1,6 @@
 """A column in memory that remembers where its cells came from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +41,13 @@ class Cells:
         blank = values.isna() | (values == "") if values.dtype == "str" else values.isna()
         self.refuse(blank.to_numpy(), f"names no {of_what}. Fill it in or remove the row.")
         return values.reset_index(drop=True)
+
+
+def collect_rows(table: Table, names: Sequence[str] | None = None) -> pd.DataFrame:
+    """Bring columns into memory, without the rows in which all of them are blank."""
+    rows = table.collect(lambda frame: frame if names is None else frame.select(names))
+    blank = rows.isna().all(axis="columns")
+    return rows[~blank] if blank.any() else rows
 
 
 def id_text(ids: object) -> pd.Index:

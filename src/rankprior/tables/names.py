@@ -46,6 +46,13 @@ def only(found: Sequence[str], role: str, source: str, columns: Sequence[str]) -
     return found[0]
 
 
+def chosen_column(columns: Sequence[str], wanted: object, role: str, source: str) -> str:
+    """Return the column that an option names."""
+    if not (found := named(columns, wanted)):
+        raise InputError(f"{source} has no column {wanted!r} for --{role}. It has {listing(columns)}.")
+    return only(found, role, source, columns)
+
+
 USER_NAMES = vocabulary(
     "user userid username worker workerid rater raterid reviewer reviewerid reviewername customer "
     "customerid person personid participant participantid subject subjectid annotator annotatorid "
@@ -58,4 +65,15 @@ TIME_NAMES = vocabulary(
 RATING_NAMES = vocabulary(
     "rating ratings stars star starrating score vote voted votedup liked like recommended thumb "
     "thumbs overall grade userrating reviewscore reviewrating ratingvalue response answer"
+)
+THINGS = vocabulary(
+    "product movie film book app game business restaurant hotel place listing post article video "
+    "song track album anime show recipe course plugin task object"
+)
+ITEM_TIERS = (
+    vocabulary("item itemid"),
+    {thing + "id" for thing in THINGS} | vocabulary("asin sku isbn tconst imdbid slug"),
+    {"id"},
+    THINGS,
+    vocabulary("itemname name title") | {a + b for a in THINGS for b in ("name", "title")},
 )

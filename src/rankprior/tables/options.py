@@ -1,7 +1,9 @@
 """The options that say how to read a file."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+from rankprior.tables.errors import reject_unknown
 
 # The command line gives text; type checkers also allow the richer forms that Python can pass.
 if TYPE_CHECKING:
@@ -43,3 +45,9 @@ def split_list(value: str | Sequence[str]) -> list[str]:
     """Read a list given as such or as text with commas."""
     parts = value.split(",") if isinstance(value, str) else value
     return [str(part).strip() for part in parts]
+
+
+def given_options(options: Mapping[str, object], known: type) -> Any:
+    """Refuse misspelt options, and drop those set to None."""
+    reject_unknown(options, known.__annotations__, "option")
+    return {name: value for name, value in options.items() if value is not None}

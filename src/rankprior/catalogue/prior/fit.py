@@ -13,6 +13,7 @@ from rankprior.catalogue.prior.result import INDISTINGUISHABLE, PriorFit
 from rankprior.catalogue.prior.sample import Sample
 from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.catalogue.reading.read import read_ratings
+from rankprior.inference.storage import describe
 from rankprior.tables.errors import InputError, require_choice
 from rankprior.tables.sources import Source
 
@@ -87,7 +88,7 @@ def fit_prior(
     sample = whole.affordable(NODES if mixture else 1, rng) if subsample else whole
     while True:
         model = build_model(sample, scale, size, chosen)
-        sampled = fit_model(model, method, rng, sample.work(size))
+        sampled = fit_model(model, method, rng, sample.work(min(size, NODES)))
         needed = _nodes_needed(sampled, sample) if mixture and nodes is None else size
         if needed <= size:
             break
@@ -96,7 +97,7 @@ def fit_prior(
     fit = PriorFit(
         prior=condense(sampled.weighted, sampled.weights, scale, size, sample.rows),
         diagnostics=sampled.diagnostics,
-        hyperpriors={name: hyper.describe(value) for name, value in chosen.items()},
+        hyperpriors={name: describe(value) for name, value in chosen.items()},
         items=round(whole.weights.sum()),
         items_used=round(sample.weights.sum()),
         distinguishable=not whole.differ_by_chance(),

@@ -12,9 +12,11 @@ from rankprior.catalogue.reading.level_names import level_families, level_in
 from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.tables.errors import InputError, listing
 from rankprior.tables.names import (
+    ITEM_TIERS,
     RATING_NAMES,
     USER_NAMES,
     candidates,
+    chosen_column,
     lookup,
     named,
     only,
@@ -34,17 +36,6 @@ def _counted(words: str) -> frozenset[str]:
     return frozenset(a + word + b for word in words.split() for a in before for b in after)
 
 
-THINGS = vocabulary(
-    "product movie film book app game business restaurant hotel place listing post article video "
-    "song track album anime show recipe course plugin task object"
-)
-ITEM_TIERS = (
-    vocabulary("item itemid"),
-    {thing + "id" for thing in THINGS} | vocabulary("asin sku isbn tconst imdbid slug"),
-    {"id"},
-    THINGS,
-    vocabulary("itemname name title") | {a + b for a in THINGS for b in ("name", "title")},
-)
 TOTAL_NAMES = vocabulary("n count total freq") | _counted("vote rating review rater voter") - {
     "vote",
     "rating",
@@ -113,10 +104,7 @@ def find_layout(columns: Sequence[str], options: ReadOptions, source: str) -> La
     """Match columns to roles: levels first, then votes, mean and count, and single ratings."""
     chosen = _chosen_columns(options)
     for role, wanted in chosen.items():
-        if not named(columns, wanted):
-            raise InputError(
-                f"{source} has no column {wanted!r} for --{role}. It has {listing(columns)}."
-            )
+        chosen_column(columns, wanted, role, source)
     shape = _shape(columns, options)
     if shape is None:
         raise InputError(

@@ -2,14 +2,15 @@
 
 import logging
 from dataclasses import replace
-from typing import Any, Unpack, cast
+from typing import Unpack
 
 from rankprior.catalogue.counts import Catalogue
 from rankprior.catalogue.reading.layout import find_layout, is_header
 from rankprior.catalogue.reading.log import read_log
 from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.catalogue.reading.tallies import read_tallies
-from rankprior.tables.errors import InputError, listing, reject_unknown
+from rankprior.tables.errors import InputError, listing
+from rankprior.tables.options import given_options
 from rankprior.tables.scale import Scale, declared_scale
 from rankprior.tables.sources import Source, open_table
 
@@ -31,8 +32,7 @@ def read_ratings(source: Source, **options: Unpack[ReadOptions]) -> Catalogue:
 
 def read_for_scale(source: Source, saved: Scale | None, options: ReadOptions) -> Catalogue:
     """Read ratings that must fit the scale of a prior, if one is given."""
-    reject_unknown(options, ReadOptions.__annotations__, "option")
-    options = cast(Any, {name: value for name, value in options.items() if value is not None})
+    options = given_options(options, ReadOptions)
     if isinstance(source, Catalogue):
         if unused := set(options) - {"scale"}:
             raise InputError(f"A Catalogue is already read, so {listing(unused)} cannot apply.")

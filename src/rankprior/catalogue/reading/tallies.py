@@ -11,7 +11,7 @@ from rankprior.catalogue.counts import Catalogue, place_levels, totals
 from rankprior.catalogue.reading.layout import MEAN_NAMES, TOTAL_NAMES, Layout
 from rankprior.catalogue.reading.means import ASSUMPTION, most_even_counts
 from rankprior.catalogue.reading.options import ReadOptions
-from rankprior.tables.cells import Cells, other_columns
+from rankprior.tables.cells import Cells, collect_rows, other_columns
 from rankprior.tables.engine import all_distinct
 from rankprior.tables.errors import InputError, listing, require_choice
 from rankprior.tables.names import candidates, plain
@@ -34,9 +34,7 @@ def read_tallies(
     table: Table, layout: Layout, options: ReadOptions, saved: Scale | None
 ) -> tuple[Catalogue, Layout]:
     """Read a table of counts. The layout comes back too, as the ids may be found by content."""
-    rows = table.collect()
-    blank = rows.isna().all(axis="columns")
-    rows = rows[~blank] if blank.any() else rows
+    rows = collect_rows(table)
     notes = []
 
     def column(name: str) -> Cells:

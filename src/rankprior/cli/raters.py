@@ -1,0 +1,111 @@
+"""The command for rater panels."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import rankprior as rp
+from rankprior.cli.common import File, FileFlags, Hyperpriors, Interval, Seed, merged, pairs
+from rankprior.raters.options import PanelColumns
+from rankprior.tables.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+log = logging.getLogger(__name__)
+
+PanelFlags = Annotated[PanelColumns | None, Parameter(name="*", group="Columns")]
+ANALYSES = ("by_position", "divergence", "saturation_region")
+CHECKS = ("predictive_check", "compare", "placebo")
+
+
+def raters(
+    file: File,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    likelihood: Literal["auto", "rounded", "normal"] = "auto",
+    saturation: str = "sequence",
+    slope: Annotated[bool | None, Parameter(negative="--no-slope")] = None,
+    drift: Annotated[bool | None, Parameter(negative="--no-drift")] = None,
+    gold: str | None = None,
+    split: str | None = None,
+    checks: bool = False,
+    interval: Interval = 0.9,
+    method: Literal["auto", "gibbs", "nuts"] = "auto",
+    hyperpriors: Hyperpriors = None,
+    most_sweeps: int | None = None,
+    seed: Seed = 0,
+    columns: PanelFlags = None,
+    layout: FileFlags = None,
+) -> None:
+    """Estimate task scores, and each worker's bias, reliability and saturation shift.
+
+    Parameters
+    ----------
+    output
+        The folder for tasks.csv, workers.csv, shift.csv, further tables and fit.nc.
+    likelihood
+        rounded respects the steps and ends of the scale; normal is for continuous scores.
+    saturation
+        sequence, variance, none, or the name of a column of flags.
+    slope
+        Let workers differ in how much of the scale they use. On by default with a shift.
+    drift
+        Let ratings drift with position. On by default with a shift.
+    gold
+        A column of known scores, blank for other tasks, or TASK=SCORE pairs separated by commas.
+    split
+        A column whose values are fitted separately, each on its own scale.
+    checks
+        Also write a predictive check, a comparison on held-out workers and a placebo fit.
+    method
+        The sampler. auto is gibbs.
+    most_sweeps
+        The longest that a Gibbs chain may run.
+    """
+    from rankprior.tables.atomic import check_folder, make_folder
+    from rankprior.tables.writing import write_table
+
+    names = ("tasks", "workers", "shift", *ANALYSES, *CHECKS)
+    check_folder(output, [*(f"{name}.csv" for name in names), "fit.nc"], file)
+    fit: Any = rp.fit_raters(
+        file,
+        seed,
+        likelihood=likelihood,
+        saturation=saturation,
+        slope=slope,
+        drift=drift,
+        gold=pairs(gold.split(","), "--gold") if gold and "=" in gold else gold,  # type: ignore[arg-type]
+        split=split,
+        interval=interval,
+        method=method,
+        hyperpriors=pairs(hyperpriors, "--hyperprior"),
+        **merged(columns, layout, {"most_sweeps": most_sweeps} if most_sweeps else None),
+    )
+    tables = {"tasks": fit.tasks, "workers": fit.workers, "shift": fit.shift}
+    tables |= {name: _table(fit, name) for name in ANALYSES}
+    tables |= {name: _table(fit, name, seed=seed) if checks else None for name in CHECKS}
+    make_folder(output)
+    fit.save(output / "fit.nc")
+    for name, table in tables.items():
+        path = output / f"{name}.csv"
+        if table is not None:
+            write_table(table, path)
+        elif path.exists():
+            log.warning("%s is left from an earlier run and does not belong to this fit.", path)
+    log.info("Wrote the results to %s.", output)
+
+
+def _table(fit: Any, name: str, **options: Any) -> "pd.DataFrame | None":
+    """Return one of a fit's tables, if its panel has what that needs."""
+    if isinstance(fit, rp.SplitFit):
+        made = {part: _table(own, name, **options) for part, own in fit.parts.items()}
+        found = {part: table for part, table in made.items() if table is not None}
+        return fit.stack(found) if found else None
+    with suppress(InputError):
+        return getattr(fit, name)(**options)
+    return None

@@ -1,0 +1,1 @@
+"""A blocked Gibbs sampler for the rater model, tested against NUTS on the PyMC model."""

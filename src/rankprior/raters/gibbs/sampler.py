@@ -1,0 +1,126 @@
+"""Set the Gibbs sampler up from the PyMC model and the design, and label what it draws."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+from rankprior.arrays import Floats
+from rankprior.inference.chains import run_chains
+from rankprior.inference.diagnostics import Diagnostics
+from rankprior.inference.draws import as_tree
+from rankprior.inference.interpreter import interpret, interpreted
+from rankprior.raters.design import NOISE_FLOOR, Design
+from rankprior.raters.gibbs.scalars import FIRST_EFFECT, TASK_MEAN, Tables
+from rankprior.raters.gibbs.sweep import BIAS, FIRST_COLUMN, SLOPE, Data, State, advance
+from rankprior.tables.errors import InputError
+
+CHAINS = 4
+GRID = 8001
+
+
+def sample_gibbs(
+    design: Design, model: pm.Model, rng: np.random.Generator, most_sweeps: int
+) -> tuple[xr.DataTree, Diagnostics]:
+    """Draw from the model's posterior."""
+    effects = ["bias", "slope", *design.columns]
+    slots = ["task_mean", "task_sd", "noise", "precision_spread"]
+    slots += [f"{effect}_{part}" for effect in effects for part in ("mean", "sd")]
+    data = _data(design)
+    tables, fixed = _tabulate(design, model, slots)
+    chains = [
+        partial(advance, own, data, tables, _start(design, data, tables, fixed, own))
+        for own in rng.spawn(CHAINS)
+    ]
+    panel, by_worker = design.panel, ["precision", *design.effects]
+    ends = np.cumsum([len(slots), len(panel.tasks), *[len(panel.workers)] * len(by_worker)])
+    draws, diagnostics = run_chains(chains, ends[-1], np.flatnonzero(tables.free).tolist(), most_sweeps)
+
+    hyper, latent, *workers = np.split(draws, ends[:-1], axis=-1)
+    hyper[..., TASK_MEAN] += design.centre
+    latent += design.centre
+    named = {name: hyper[..., at].astype(float) for at, name in enumerate(slots) if name in model.named_vars}
+    named |= {"latent": latent, **dict(zip(by_worker, workers, strict=True))}
+    return as_tree(named, model.named_vars_to_dims, model.coords), diagnostics
+
+
+def _data(design: Design) -> Data:
+    panel = design.panel
+    columns = np.array(list(design.columns.values())).reshape(-1, len(panel.rows))
+    low, high = design.bounds(panel.rating) if design.rounded else (np.empty(0), np.empty(0))
+    movable = np.isnan(panel.gold)
+    means = [np.ones(len(movable))] * FIRST_COLUMN + [panel.task_means(each) for each in columns]
+    worker_group, task_group = panel.groups
+    return Data(
+        starts=panel.starts,
+        task=panel.task.astype(np.uint32),
+        low=low - design.centre,
+        high=high - design.centre,
+        columns=columns,
+        column_means=np.array(means) * movable,
+        gold=panel.gold - design.centre,
+        worker_group=worker_group,
+        task_group=task_group,
+        group_is_free=np.bincount(task_group, ~movable) == 0,
+        by_size=np.argsort(np.diff(panel.starts), kind="stable"),
+        floor=(NOISE_FLOOR * design.unit) ** 2,
+        has_slope=design.has_slope,
+    )
+
+
+def _tabulate(design: Design, model: pm.Model, slots: list[str]) -> tuple[Tables, Floats]:
+    """Evaluate the model's own hyperpriors on grids, so that the kernels can take any of them.
+
+    Also return each slot's value where it is fixed, and a rough guess where it is free.
+    """
+    free = np.array([name in model.named_vars and model[name] in model.free_RVs for name in slots])
+    grids, graphs, guesses = [], [], []
+    with interpreted():
+        for name, is_free in zip(slots, free, strict=True):
+            unit = 1.0 if name.startswith(("slope", "precision")) else design.unit
+            is_mean = name.endswith("_mean")
+            grid = unit * np.linspace(-20, 20, GRID) if is_mean else np.linspace(-9, 5, GRID) + np.log(unit)
+            offset = design.centre * (name == "task_mean")
+            graph: Any = np.zeros(GRID)
+            guess = float(name == "slope_mean") if is_mean else unit / 2
+            if is_free:
+                graph = pm.logp(model[name], grid + offset) if is_mean else pm.logp(model[name], np.exp(grid)) + grid
+            elif name in model.named_vars:
+                guess = float(interpret([], model[name])()) - offset
+            grids.append(grid)
+            graphs.append(pm.math.as_tensor(graph))
+            guesses.append(guess)
+        with np.errstate(all="ignore"):
+            values = np.nan_to_num(interpret([], graphs)(), nan=-1e300, neginf=-1e300)
+    for name, table in zip(slots, values, strict=True):
+        if table.max() < -1e3 or table.max() > 1e100:
+            raise InputError(f"The hyperprior for {name!r} is invalid, or far from the ratings' scale.")
+    starts, steps = np.array([[grid[0], grid[1] - grid[0]] for grid in grids]).T.copy()
+    return Tables(starts, steps, values, free), np.array(guesses)
+
+
+def _start(
+    design: Design, data: Data, tables: Tables, guesses: Floats, rng: np.random.Generator
+) -> State:
+    """Start near the plain means, but scattered, so that R-hat can tell chains that stay apart."""
+    panel, hyper = design.panel, guesses.copy()
+    for slot in np.flatnonzero(tables.free):
+        is_mean = slot == TASK_MEAN or (slot >= FIRST_EFFECT and slot % 2 == 0)
+        grid = tables.start[slot] + tables.step[slot] * np.arange(GRID)
+        near = (grid - (hyper[slot] if is_mean else np.log(hyper[slot]))) / (tables.step[slot] * (50 if is_mean else 250))
+        chosen = grid[1 + np.argmax((tables.values[slot] - near**2 / 2 + rng.gumbel(size=GRID))[1:-2])]
+        hyper[slot] = chosen if is_mean else np.exp(chosen)
+    values = panel.rating - design.centre
+    latent = panel.task_means(values) + rng.normal(0, design.unit / 4, len(panel.tasks))
+    effects = np.repeat(hyper[FIRST_EFFECT::2, None], len(panel.workers), axis=1)
+    effects[SLOPE] = 1
+
+    gram = np.zeros((len(effects) + 1, len(effects) + 1, len(panel.workers)))
+    constant = {BIAS: np.ones(len(values)), **dict(enumerate(data.columns, start=FIRST_COLUMN))}
+    for one, left in constant.items():
+        for other, right in constant.items():
+            gram[one, other] = panel.by_worker(left * right)
+    precision = np.full(len(panel.workers), design.unit**-2)
+    return State(values, np.where(np.isnan(data.gold), latent, data.gold), effects, precision, hyper, gram)

@@ -1,0 +1,87 @@
+"""Who gave what to which task, in which order."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from rankprior.arrays import Floats, Ints
+from rankprior.tables.scale import Scale
+
+ENDS = ("top", "bottom")
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Ratings, sorted by worker and then by position.
+
+    `rows` has `worker` and `task` as places among `workers` and `tasks`, and `rating`. Where they
+    are known it also has `position` from 1, `order`, and the user's own `top` and `bottom` flags.
+    `gold` holds a score or NaN per task. Continuous ratings have no `scale`.
+    """
+
+    rows: pd.DataFrame
+    workers: pd.Index
+    tasks: pd.Index
+    gold: Floats
+    scale: Scale | None
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def worker(self) -> Ints:
+        return self.rows["worker"].to_numpy(np.int64)
+
+    @cached_property
+    def task(self) -> Ints:
+        return self.rows["task"].to_numpy(np.int64)
+
+    @cached_property
+    def rating(self) -> Floats:
+        return self.rows["rating"].to_numpy(np.float64)
+
+    @cached_property
+    def position(self) -> Ints:
+        return self.rows["position"].to_numpy(np.int64)
+
+    @property
+    def is_ordered(self) -> bool:
+        return "position" in self.rows
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Where each worker's rows begin, and where the last one's end."""
+        return np.searchsorted(self.worker, np.arange(len(self.workers) + 1))
+
+    @cached_property
+    def ends(self) -> Mapping[str, float]:
+        values = self.rating if self.scale is None else self.scale.values
+        return {"top": float(values.max()), "bottom": float(values.min())}
+
+    @cached_property
+    def groups(self) -> tuple[Ints, Ints]:
+        """For workers and for tasks, the group that shared tasks link them into, from 0."""
+        split = len(self.workers)
+        size = split + len(self.tasks)
+        links = coo_array((np.ones(len(self.rows)), (self.worker, split + self.task)), (size, size))
+        group = connected_components(links, directed=False)[1].astype(np.int64)
+        return group[:split], group[split:]
+
+    def by_worker(self, values: Floats) -> Floats:
+        """Add up values, whose last axis is the ratings, for each worker."""
+        return np.add.reduceat(values, self.starts[:-1], axis=-1, dtype=np.float64)
+
+    def task_means(self, values: Floats) -> Floats:
+        size = len(self.tasks)
+        n = np.maximum(np.bincount(self.task, minlength=size), 1)
+        return np.bincount(self.task, values, size) / n
+
+    def with_rows(self, rows: pd.DataFrame) -> "Panel":
+        """Return the panel with other rows, in order. All tasks stay, and absent workers go."""
+        used, worker = np.unique(rows["worker"], return_inverse=True)
+        keys = [key for key in ("worker", "position", "task", "rating") if key in rows]
+        rows = rows.assign(worker=worker).sort_values(keys, ignore_index=True)
+        return replace(self, rows=rows, workers=self.workers[used])

@@ -1,0 +1,166 @@
+"""A fitted panel."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from rankprior.arrays import Seed
+from rankprior.inference.diagnostics import Diagnostics
+from rankprior.raters import checks, saturation
+from rankprior.raters.design import Design
+from rankprior.raters.divergence import divergence_by_task
+from rankprior.raters.sampling import Recipe, flat_draws
+from rankprior.raters.tables import shift_table
+from rankprior.tables.atomic import PathLike
+from rankprior.tables.errors import InputError, interval_tails
+
+if TYPE_CHECKING:
+    import pymc as pm
+    import xarray as xr
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RaterFit:
+    """The result of `fit_raters`.
+
+    Attributes
+    ----------
+    tasks
+        Each task's `score` with its interval, `n`, `raw_mean` and `latent` value.
+    workers
+        Each worker's `bias` and `reliability` with intervals, `n`, and a `flag`.
+    shift
+        The crowd's shift after the top and the bottom, then each worker's. None without an order.
+    idata
+        The draws, for ArviZ.
+    diagnostics
+        The sampler and its convergence.
+    notes
+        What was read, and what the data could not tell.
+    interval
+        The probability within each interval.
+    """
+
+    tasks: pd.DataFrame
+    workers: pd.DataFrame
+    shift: pd.DataFrame | None
+    idata: "xr.DataTree"
+    diagnostics: Diagnostics
+    notes: tuple[str, ...]
+    interval: float
+    design: Design
+    recipe: Recipe
+
+    @cached_property
+    def model(self) -> "pm.Model":
+        """The PyMC model."""
+        return self.recipe.model(self.design)
+
+    @property
+    def findings(self) -> list[str]:
+        """The crowd's shifts and the flagged workers, in words."""
+        lines = []
+        for row in [] if self.shift is None else self.shift.head(2).dropna().to_dict("records"):
+            verdict = "workers shift by" if row["lower"] * row["upper"] > 0 else "no shift is clear:"
+            lines.append(
+                f"After using the {row['end']} of the scale, {verdict} {row['shift']:+.2f} "
+                f"({self.interval:.0%} interval {row['lower']:+.2f} to {row['upper']:+.2f})."
+            )
+        flags = self.workers["flag"].value_counts().drop("", errors="ignore")
+        counted = ", ".join(f"{count:,} {flag}" for flag, count in flags.items())
+        return [*lines, f"Flagged workers: {counted or 'none'}."]
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.notes, *self.findings, str(self.diagnostics)])
+
+    def by_position(self) -> pd.DataFrame:
+        """Return the mean and variance of the ratings for each order and position."""
+        return saturation.by_position(self.design.panel, self.design.panel.rating)
+
+    def divergence(self) -> pd.DataFrame:
+        """Return the KL divergence between orders for each task."""
+        return divergence_by_task(self.design.panel)
+
+    def saturation_region(self) -> pd.DataFrame:
+        """Return the positions at which the variance across workers collapses, per order."""
+        return saturation.regions(self.design.panel, self.design.panel.rating)
+
+    def compare(self, folds: int = 4, seed: Seed = 0) -> pd.DataFrame:
+        """Compare the models with and without a shift on held-out workers. Costs `2 * folds` fits.
+
+        `elpd` is the log probability of their ratings, and `gain` its rise over no shift.
+        """
+        self._require_shift()
+        rng = np.random.default_rng(seed)
+        return checks.compare_on_held_out(
+            self.design, lambda design: flat_draws(self.recipe.sample(design, rng)[0]), folds, rng
+        )
+
+    def placebo(self, seed: Seed = 0) -> pd.DataFrame:
+        """Return the crowd's shifts after shuffling each worker's order. They should be near 0."""
+        self._require_shift()
+        rng = np.random.default_rng(seed)
+        design = Design(checks.shuffled(self.design.panel, rng), self.design.settings)
+        draws = flat_draws(self.recipe.sample(design, rng)[0])
+        table: Any = shift_table(design, draws, interval_tails(self.interval))
+        return table.head(2)
+
+    def predictive_check(self, draws: int = 200, seed: Seed = 0) -> pd.DataFrame:
+        """Compare each worker's statistics with simulated ones, whose saturation is found anew.
+
+        A `p_value` near 0 or 1 marks a worker whom the model does not describe.
+        """
+        rng = np.random.default_rng(seed)
+        return checks.predictive_check(self.design, flat_draws(self.idata), draws, rng)
+
+    def save(self, path: PathLike) -> None:
+        """Write the fit as NetCDF."""
+        _save({None: self}, None, path)
+
+    def _require_shift(self) -> None:
+        if self.shift is None:
+            raise InputError("This fit has no shift to check. Set --position or --time.")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SplitFit:
+    """Separate fits for the values of a column. Its tables stack theirs, with that column added."""
+
+    column: str
+    parts: Mapping[Any, RaterFit]
+
+    @property
+    def tasks(self) -> pd.DataFrame:
+        return self.stack({part: fit.tasks for part, fit in self.parts.items()})
+
+    @property
+    def workers(self) -> pd.DataFrame:
+        return self.stack({part: fit.workers for part, fit in self.parts.items()})
+
+    @property
+    def shift(self) -> pd.DataFrame | None:
+        shifts = {part: fit.shift for part, fit in self.parts.items() if fit.shift is not None}
+        return self.stack(shifts) if shifts else None
+
+    def stack(self, tables: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
+        """Join one table per part."""
+        name = self.column + "_input" * any(self.column in table for table in tables.values())
+        labelled = (table.assign(**{name: part}) for part, table in tables.items())
+        return pd.concat(labelled, ignore_index=True)
+
+    def __repr__(self) -> str:
+        return "\n\n".join(f"{self.column} = {part}\n{fit}" for part, fit in self.parts.items())
+
+    def save(self, path: PathLike) -> None:
+        """Write all the fits as one NetCDF file."""
+        _save(self.parts, self.column, path)
+
+
+def _save(parts: Mapping[Any, RaterFit], column: str | None, path: PathLike) -> None:
+    from rankprior.raters.storage import save_parts
+
+    save_parts(parts, column, path)

@@ -1,0 +1,109 @@
+"""From posterior draws to tables of tasks, workers and shifts."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from rankprior.arrays import Floats, ratio
+from rankprior.raters.design import SHIFTS, Design
+
+CROWD = "(crowd)"
+MOST_DRAWS = 2000
+COLUMNS_AT_ONCE = 128
+# A worker is flagged when this likely to be worth under this share of a typical one.
+FLAG_PROBABILITY, FLAG_SHARE = 0.8, 0.4
+
+type Draws = Mapping[str, Floats]
+
+
+def summarise(
+    name: str, size: int, draws: Callable[[slice], Floats], tails: tuple[float, float], prefix: str = ""
+) -> dict[str, Floats]:
+    """Return means and intervals, a few columns of draws at a time to bound the memory."""
+    parts = []
+    for at in range(0, size, COLUMNS_AT_ONCE):
+        block = np.sort(draws(slice(at, at + COLUMNS_AT_ONCE)).T.copy())
+        places = np.round(np.array(tails) * (block.shape[1] - 1)).astype(int)
+        parts.append(np.vstack([block.mean(axis=1, dtype=float), block[:, places].T]))
+    return dict(zip((name, prefix + "lower", prefix + "upper"), np.hstack(parts), strict=True))
+
+
+def task_table(design: Design, draws: Draws, tails: tuple[float, float]) -> pd.DataFrame:
+    panel, latent = design.panel, draws["latent"]
+    n = np.bincount(panel.task, minlength=len(panel.tasks))
+    scores = summarise("score", len(n), lambda at: design.scores(latent[:, at], draws["noise"][:, None]), tails)
+    table = pd.DataFrame({"task": panel.tasks, **scores, "n": n})
+    table["raw_mean"] = np.where(n > 0, panel.task_means(panel.rating), np.nan)
+    table = table.assign(**summarise("latent", len(n), lambda at: latent[:, at], tails, "latent_"))
+    if "bias" not in design.pinned:
+        table["gold"] = ~np.isnan(panel.gold)
+        for column in (*scores, "latent", "latent_lower", "latent_upper"):
+            table[column] = table[column].mask(table["gold"], panel.gold)
+    return _with_groups(table, design, 1)
+
+
+def worker_table(design: Design, draws: Draws, tails: tuple[float, float]) -> pd.DataFrame:
+    panel, size = design.panel, len(design.panel.workers)
+
+    def reliability(at: slice) -> Floats:
+        # A rating tells about its task only through the slope, so a flat worker tells nothing.
+        slope = draws["slope"][:, at].clip(min=0) if design.has_slope else 1
+        return draws["precision"][:, at] * slope**2
+
+    def mean_of(name: str) -> Floats:
+        return draws[name].mean(axis=0, dtype=float)
+
+    columns = summarise("bias", size, lambda at: draws["bias"][:, at], tails, "bias_")
+    columns |= summarise("reliability", size, reliability, tails, "reliability_")
+    limit = FLAG_SHARE * np.median(columns["reliability"])
+    poor = summarise("", size, lambda at: reliability(at) < limit, tails)[""] > FLAG_PROBABILITY
+    n = np.diff(panel.starts)
+    agreement = _agreement(design, mean_of("latent"))
+    contrary = np.nan_to_num(agreement) * np.sqrt(n) < np.where(poor, -2.5, -4.5)
+    constant = np.isnan(agreement) & (n >= 5) & (_centred(design, panel.rating)[1] == 0)
+    table = pd.DataFrame({"worker": panel.workers, "bias": 0.0, "reliability": 0.0, "n": n})
+    table = table.assign(**columns, **{name: mean_of(name) for name in ("slope", "drift") if name in draws})
+    table["agreement"] = agreement
+    table["flag"] = np.select([contrary, constant, poor], ["contrary", "constant", "careless"], "")
+    return _with_groups(table, design, 0)
+
+
+def shift_table(design: Design, draws: Draws, tails: tuple[float, float]) -> pd.DataFrame | None:
+    """Return the crowd's shifts, then each worker's. A shift without evidence is left blank."""
+    if not design.flags:
+        return None
+    crowd, each = [], []
+    for end, effect in SHIFTS.items():
+        n_after = design.panel.by_worker(design.flags[end]).astype(np.int64)
+        workers = pd.DataFrame({"worker": design.panel.workers, "end": end, "n_after": n_after})
+        whole = pd.DataFrame({"worker": [CROWD], "end": end, "n_after": n_after.sum()})
+        if effect in design.columns and effect not in design.pinned:
+            own, mean = draws[effect], draws[f"{effect}_mean"][:, None]
+            found = summarise("shift", len(workers), lambda at, own=own: own[:, at], tails)  # type: ignore[misc]
+            workers = workers.join(pd.DataFrame(found)[n_after > 0])
+            whole = whole.assign(**summarise("shift", 1, lambda _, mean=mean: mean, tails))  # type: ignore[misc]
+        crowd.append(whole)
+        each.append(workers)
+    table = pd.concat([*crowd, *each], ignore_index=True).astype({"worker": "str"})
+    return table.reindex(columns=["worker", "end", "shift", "lower", "upper", "n_after"])
+
+
+def _centred(design: Design, values: Floats) -> tuple[Floats, Floats]:
+    """Return values less their worker's mean, and each worker's sum of squares."""
+    panel = design.panel
+    values = values - values[panel.starts[:-1]][panel.worker]  # so that equal values give exactly 0
+    values = values - (panel.by_worker(values) / np.diff(panel.starts))[panel.worker]
+    return values, panel.by_worker(values**2)
+
+
+def _agreement(design: Design, latent: Floats) -> Floats:
+    """Return the correlation of each worker's ratings with the scores of their tasks."""
+    ratings, own = _centred(design, design.panel.rating)
+    scores, theirs = _centred(design, latent[design.panel.task])
+    return ratio(design.panel.by_worker(ratings * scores), np.sqrt(own * theirs))
+
+
+def _with_groups(table: pd.DataFrame, design: Design, side: int) -> pd.DataFrame:
+    groups = design.panel.groups
+    return table.assign(group=groups[side] + 1) if groups[0].max() else table
