@@ -83,3 +83,11 @@ def markdown(rows):
     names = list(dict.fromkeys(name for row in rows for name in row))
     lines = [names, ["---"] * len(names), *([cell(row.get(n, "")) for n in names] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def worst_diagnostics(idata):
+    """Return ArviZ's least ESS and greatest R-hat over a posterior's variables."""
+    from rankprior.inference.diagnostics import judge_chains
+
+    posterior = idata["posterior"].to_dataset()
+    return judge_chains(posterior[[name for name in posterior if not name.endswith("__")]])

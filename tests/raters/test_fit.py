@@ -86,9 +86,10 @@ def test_simulated_sequences_match_rating_one_at_a_time(values, top, bottom):
 
 
 def test_saturation_from_a_column_or_from_collapsing_variance(fit):
-    flagged = STUDY.ratings.assign(done=fit.design.flags["top"]).drop(columns="position")
-    own = crowd(rp.fit_raters(flagged, saturation="done"))
-    assert own.lower < 0.6 < own.upper
+    top, bottom = fit.design.flags.values()
+    done = np.select([top & bottom, top, bottom], ["both", "true", "Bottom"], "")
+    own = rp.fit_raters(STUDY.ratings.assign(done=done), saturation="done")
+    pd.testing.assert_frame_equal(own.shift, fit.shift)
     forward = fit.saturation_region().query("order == 'forward' and end == 'top'").iloc[0]
     assert 13 <= forward["first"] <= 16
     flags = design_of(STUDY.ratings, "variance").flags["top"]
@@ -190,11 +191,11 @@ def test_no_shift_is_claimed_for_a_worker_who_never_saturates(fit):
 
 def test_a_task_rated_twice_counts_twice():
     ratings = rp.simulate.panel(5, 8, order="none").ratings
-    assert rp.fit_raters(pd.concat([ratings, ratings[:1]])).tasks.n[0] == 6
+    assert rp.fit_raters(pd.concat([ratings, ratings.query("task == 't1'")[:1]])).tasks.n[0] == 6
 
 
 def test_gold_anchors_a_crowd_that_rates_high_but_only_when_named():
-    study = rp.simulate.panel(10, 30, order="none", scale="-10:10:0.01", noise=1)
+    study = rp.simulate.panel(10, 30, order="none", scale="-10:10:0.02", noise=1)
     truth = study.tasks.set_index("task").score
     ratings = study.ratings.assign(rating=study.ratings.rating + 2, gold=study.ratings.task.map(truth[:6]))
     plain, anchored = (rp.fit_raters(ratings, gold=gold).tasks for gold in (None, "gold"))

@@ -12,13 +12,14 @@ from pytensor.graph.replace import graph_replace, vectorize_graph
 
 from rankprior.arrays import Floats
 from rankprior.inference.interpreter import interpret, interpreted
+from rankprior.inference.sparse_rows import with_sparse_products
 
 
 class Density:
     """The log posterior over a model's unconstrained parameters."""
 
     def __init__(self, model: pm.Model) -> None:
-        self._model = model
+        self._model, self._named = model, [*model.free_RVs, *model.deterministics]
         with interpreted():
             starts = make_initial_point_expression(
                 free_rvs=model.free_RVs,
@@ -36,7 +37,7 @@ class Density:
                 )
                 for variable, value, end in zip(model.value_vars, values, ends, strict=True)
             }
-            self._logp = graph_replace(model.logp(), self._parts)
+            self._logp = with_sparse_products(graph_replace(model.logp(), self._parts))
 
     def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:
         with np.errstate(all="ignore"):
@@ -52,10 +53,7 @@ class Density:
 
     def variables(self, points: Floats) -> dict[str, Floats]:
         """Return the model's named variables at each point."""
-        named = [*self._model.free_RVs, *self._model.deterministics]
-        with interpreted():
-            graphs = self._model.replace_rvs_by_values(named)
-            values = self._over_points(graph_replace(graphs, self._parts, strict=False))(points)
+        named, values = self._named, self._named_values(points)
         return {
             variable.name: np.broadcast_to(
                 value, (len(points), *value.shape[value.ndim - variable.ndim :])
@@ -71,6 +69,12 @@ class Density:
     @cached_property
     def _batched(self) -> Callable[..., Any]:
         return self._over_points(self._logp)
+
+    @cached_property
+    def _named_values(self) -> Callable[..., Any]:
+        with interpreted():
+            graphs = self._model.replace_rvs_by_values(self._named)
+            return self._over_points(graph_replace(graphs, self._parts, strict=False))
 
     def _over_points(self, graph: Any) -> Callable[..., Any]:
         points = pt.matrix("points", shape=(None, len(self.start)))

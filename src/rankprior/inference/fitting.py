@@ -32,16 +32,32 @@ class Sampled:
     weights: Floats
 
 
-def fit_model(model: pm.Model, method: Method, rng: np.random.Generator, work: int) -> Sampled:
+class Fitter:
+    """Fits one model. Its mode can be inspected before paying for draws."""
+
+    def __init__(self, model: pm.Model) -> None:
+        if not model.free_RVs:
+            raise InputError("Every hyperprior is fixed, so there is nothing to fit.")
+        self.model, self.density = model, Density(model)
+        if not np.isfinite(self.density.value_and_gradient(self.density.start)[0]):
+            raise InputError("The hyperpriors are invalid, or allow values the model does not.")
+        self.proposal = laplace(self.density)
+
+    @property
+    def mode(self) -> dict[str, Floats]:
+        """The variables at the mode or, if none was found, where the search began."""
+        point = self.proposal.centre if self.proposal else self.density.start
+        return {name: values[0] for name, values in self.density.variables(point[None]).items()}
+
+
+def fit_model(fitter: Fitter, method: Method, rng: np.random.Generator, work: int) -> Sampled:
     """Sample a model or raise. `work` is roughly the array elements that one evaluation touches."""
     require_choice("method", method, ("auto", "importance", "nuts"))
-    if not model.free_RVs:
-        raise InputError("Every hyperprior is fixed, so there is nothing to fit.")
-    sampled = None if method == "nuts" else _by_importance(model, rng, work)
+    sampled = None if method == "nuts" else _by_importance(fitter, rng, work)
     if method == "nuts" or (method == "auto" and not (sampled and sampled.diagnostics.converged)):
         if method == "auto":
             log.info("Importance sampling fell short, so NUTS takes over.")
-        sampled = _by_nuts(model, rng)
+        sampled = _by_nuts(fitter.model, rng)
     if sampled is None:
         raise ConvergenceError(Diagnostics("importance", 0, 0), None, "No mode was found.")
     if not sampled.diagnostics.converged:
@@ -50,11 +66,8 @@ def fit_model(model: pm.Model, method: Method, rng: np.random.Generator, work: i
     return sampled
 
 
-def _by_importance(model: pm.Model, rng: np.random.Generator, work: int) -> Sampled | None:
-    density = Density(model)
-    if not np.isfinite(density.value_and_gradient(density.start)[0]):
-        raise InputError("The hyperpriors are invalid, or allow values that the model does not.")
-    proposal = laplace(density)
+def _by_importance(fitter: Fitter, rng: np.random.Generator, work: int) -> Sampled | None:
+    model, density, proposal = fitter.model, fitter.density, fitter.proposal
     if proposal is None:
         return None
     points, weights, diagnostics = importance_sample(density, proposal, work, rng)

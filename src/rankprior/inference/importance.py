@@ -107,7 +107,7 @@ def importance_sample(
         weights, pareto_k = smooth_weights(target - mixture)
         ess = float(1 / np.sum(weights**2))
         diagnostics = Diagnostics("importance", len(points), ess, pareto_k)
-        comfortable = diagnostics.converged and ess >= size / 2 and pareto_k < 0.6
+        comfortable = diagnostics.converged and ess >= size * (0.5 if pareto_k < 0.6 else 0.9)
         if comfortable or len(proposals) == ROUNDS:
             return points, weights, diagnostics
         proposals.append(_refit(points, weights, proposals[-1]))

@@ -29,8 +29,7 @@ def build_model(design: Design, hyperpriors: Mapping[str, Any]) -> pm.Model:
             standard = pm.Normal(f"{effect}_z", dims="worker")
             own = pm.Deterministic(effect, mean + hyper[f"{effect}_sd"] * standard, dims="worker")
             effects[effect] = own[panel.worker]
-        shape = 1 + hyper["precision_spread"] ** -2
-        precision = pm.Gamma("precision", shape, shape * hyper["noise"] ** 2, dims="worker")
+        precision = _precisions(hyper["noise"], hyper["precision_spread"])
         floor = np.diff(panel.starts) * (NOISE_FLOOR * design.unit) ** 2
         pm.Potential("noise_floor", -(precision * floor).sum() / 2)
 
@@ -51,6 +50,15 @@ def _task_scores(design: Design, mean: Any, sd: Any) -> Any:
         pm.Normal("gold", mean, sd, observed=gold[known])
         scores = pt.where(known, np.nan_to_num(gold), scores)
     return pm.Deterministic("latent", scores, dims="task")
+
+
+def _precisions(noise: Any, spread: Any) -> Any:
+    """Return Gamma(shape, shape * noise**2) variables, standardised so that NUTS meets no funnel."""
+    shape = 1 + spread**-2
+    log_ratio = pm.Flat("precision_z", dims="worker") / pt.sqrt(shape)
+    constant = (shape - 0.5) * pt.log(shape) - shape - pt.gammaln(shape)
+    pm.Potential("precision_prior", (constant + shape * (log_ratio - pt.expm1(log_ratio))).sum())
+    return pm.Deterministic("precision", pt.exp(log_ratio) / noise**2, dims="worker")
 
 
 def _rounded_log_likelihood(design: Design, mean: Any, sigma: Any) -> Any:

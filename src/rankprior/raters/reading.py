@@ -89,8 +89,9 @@ def _find_roles(table: Table, wanted: Mapping[str, Any]) -> dict[str, str]:
         if wanted.get(role) is not None
     }
     for role, tiers in (REQUIRED | OPTIONAL).items():
+        taken = {roles[own] for own in (*REQUIRED, *OPTIONAL) if own in roles}
         settled = role in roles or (role in ("position", "time") and {"position", "time"} & set(roles))
-        found = lookup([name for name in table.columns if name not in roles.values()], None, *tiers)
+        found = lookup([name for name in table.columns if name not in taken], None, *tiers)
         if not settled and (found or role in REQUIRED):
             roles[role] = only(found, role, table.name, table.columns)
     if len({roles[role] for role in REQUIRED}) < len(REQUIRED):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rankprior.arrays import Floats, Ints, encode
+from rankprior.arrays import Floats, Ints, distinct_rows
 
 GRID_REACH = 5.0
 
@@ -41,38 +41,22 @@ class Terms:
     """Rows of counts as sums over their distinct (level, count) pairs.
 
     Log-gamma is the costly part of the likelihood, and a pair needs it once however many rows
-    share it. `index[:, row]` lists a row's pairs; pair 0 counts nothing and pads short lists.
+    share it. Each count above zero is one entry of `row_of` and of `pair_of`.
     """
 
     levels: Ints
     counts: Floats
-    index: Ints
+    row_of: Ints
+    pair_of: Ints
 
     @classmethod
     def of(cls, rows: Floats) -> "Terms":
-        levels, counts = [np.zeros(1, dtype=np.int64)], [np.zeros(1)]
-        index = np.zeros(rows.shape[::-1], dtype=np.int64)
-        taken = 1
-        for level, column in enumerate(rows.T):
-            used = column > 0
-            which, values = encode(column[used])
-            index[level, used] = which + taken
-            taken += len(values)
-            levels.append(np.full(len(values), level))
-            counts.append(values)
-        width = max(np.count_nonzero(index, axis=0).max(initial=0), 1)
-        if width < len(index):
-            index = np.sort(index, axis=0)[-width:]
-        return cls(np.concatenate(levels), np.concatenate(counts), index)
+        row_of, level = np.nonzero(rows)
+        counts = rows[row_of, level]
+        positions, pair_of = distinct_rows([level, counts])
+        return cls(level[positions], counts[positions], row_of, pair_of)
 
     def log_rising(self, pseudo_counts: Any, gammaln: Callable[[Any], Any]) -> Any:
         """Return log Γ(a + count) - log Γ(a) by pair and Dirichlet, from `a` by level and Dirichlet."""
         before = gammaln(pseudo_counts)[self.levels]
         return gammaln(pseudo_counts[self.levels] + self.counts[:, None]) - before
-
-    def per_row(self, by_pair: Any) -> Any:
-        """Add up each row's pairs."""
-        total = by_pair[self.index[0]]
-        for pairs in self.index[1:]:
-            total += by_pair[pairs]
-        return total

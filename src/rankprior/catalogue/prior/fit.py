@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal, Unpack
 
 import numpy as np
 
-from rankprior.arrays import Seed
+from rankprior.arrays import Floats, Seed
 from rankprior.catalogue.counts import totals
 from rankprior.catalogue.prior.evidence import GRID_REACH
 from rankprior.catalogue.prior.points import condense
@@ -18,7 +18,7 @@ from rankprior.tables.errors import InputError, require_choice
 from rankprior.tables.sources import Source
 
 if TYPE_CHECKING:
-    from rankprior.inference.fitting import Method, Sampled
+    from rankprior.inference.fitting import Method
     from rankprior.inference.hyperpriors import Hyperpriors
 
 log = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ def fit_prior(
 
     from rankprior.catalogue.prior.model import build_model, default_hyperpriors
     from rankprior.inference import hyperpriors as hyper
-    from rankprior.inference.fitting import fit_model
+    from rankprior.inference.fitting import Fitter, fit_model
 
     scale, rng = catalogue.scale, np.random.default_rng(seed)
     mixture = family == "mixture" or (family == "auto" and len(scale) > 2)
@@ -85,14 +85,16 @@ def fit_prior(
     if mixture and hyper.is_fixed(chosen["spread"]) and not np.any(chosen["spread"]):
         mixture = False
     size = (nodes or NODES) if mixture else 1
-    sample = whole.affordable(NODES if mixture else 1, rng) if subsample else whole
     while True:
-        model = build_model(sample, scale, size, chosen)
-        sampled = fit_model(model, method, rng, sample.work(min(size, NODES)))
-        needed = _nodes_needed(sampled, sample) if mixture and nodes is None else size
+        # A grid that the user chose is compared on the same sample as the default one.
+        budgeted = min(size, NODES) if nodes else size
+        sample = whole.affordable(budgeted, rng) if subsample else whole
+        fitter = Fitter(build_model(sample, scale, size, chosen))
+        needed = _nodes_needed(fitter.mode, sample) if mixture and nodes is None else size
         if needed <= size:
             break
-        size = needed
+        size = min(2 * int(0.6 * needed) + 1, MOST_NODES)  # with room, as the mode will move
+    sampled = fit_model(fitter, method, rng, sample.work(budgeted))
 
     fit = PriorFit(
         prior=condense(sampled.weighted, sampled.weights, scale, size, sample.rows),
@@ -102,7 +104,7 @@ def fit_prior(
         items_used=round(sample.weights.sum()),
         distinguishable=not whole.differ_by_chance(),
         _idata=lambda: sampled.idata,
-        _model=model,
+        _model=fitter.model,
     )
     log.info("%s", fit.summary)
     if not fit.distinguishable:
@@ -110,18 +112,13 @@ def fit_prior(
     return fit
 
 
-def _nodes_needed(sampled: "Sampled", sample: Sample) -> int:
+def _nodes_needed(mode: dict[str, Floats], sample: Sample) -> int:
     """Return a grid fine enough that a well-rated item cannot fall between its nodes.
 
     No convergence diagnostic notices a coarse grid. A rating tells about a third of a unit of
     precision on the logit scale, and the trapezoid rule is exact to three digits while nodes
     are within 1.6 standard deviations of each other.
     """
-    spread = sampled.weights @ sampled.weighted["spread"]
-    concentration = np.exp(sampled.weights @ np.log(sampled.weighted["concentration"]))
     large = np.quantile(totals(sample.rows), 0.95, weights=sample.weights, method="inverted_cdf")
-    blur = np.sqrt(3 * (1 / large + 1 / concentration))
-    needed = 2 * GRID_REACH * spread / (1.6 * blur) + 1
-    if needed <= NODES:
-        return NODES
-    return min((NODES - 1) * 2 ** int(np.ceil(np.log2((needed - 1) / (NODES - 1)))) + 1, MOST_NODES)
+    blur = np.sqrt(3 * (1 / large + 1 / mode["concentration"]))
+    return min(int(2 * GRID_REACH * mode["spread"] / (1.6 * blur)) + 1, MOST_NODES)

@@ -80,7 +80,8 @@ def _log_likelihood(sample: Sample, pseudo_counts: Any, concentration: Any, node
     denominators = (_uses(sizes, sample.weights) * by_size[:, 0]).sum()
     if nodes == 1:
         return (_uses(sample.terms, sample.weights) * by_pair[:, 0]).sum() - denominators
-    by_node = sample.terms.per_row(by_pair) + np.log(quality_grid(nodes)[1])
+    terms, zeros = sample.terms, pt.zeros((len(sample.rows), nodes))
+    by_node = zeros[terms.row_of].inc(by_pair[terms.pair_of]) + np.log(quality_grid(nodes)[1])
     peak = disconnected_grad(pt.max(by_node, axis=1))
     by_row = peak + pt.log(pt.exp(by_node - peak[:, None]).sum(axis=1))
     return (sample.weights * by_row).sum() - denominators
@@ -93,5 +94,4 @@ def _with_orderings(terms: Terms, pseudo_counts: Any) -> Any:
 
 def _uses(terms: Terms, weights: Floats) -> Floats:
     """Return how many items have each pair."""
-    uses = np.bincount(terms.index.ravel(), np.tile(weights, len(terms.index)), len(terms.counts))
-    return uses.astype(np.float64)
+    return np.bincount(terms.pair_of, weights[terms.row_of]).astype(np.float64)

@@ -11,9 +11,9 @@ from rankprior.catalogue.counts import Catalogue, raw_means, totals
 from rankprior.catalogue.prior.evidence import Terms
 
 # Array elements that one evaluation of the likelihood may touch; a log-gamma counts for several.
-MOST_WORK = 4_000_000
+MOST_WORK = 3_000_000
 LOG_GAMMA_WORK = 8
-FEWEST_ROWS = 1500
+FEWEST_ROWS = 1000
 # By here an item's shares are known to four digits, and log-gamma starts to lose its own.
 MOST_RATINGS = 1e8
 
@@ -39,7 +39,7 @@ class Sample:
 
     def work(self, nodes: int) -> int:
         """Estimate the cost of the likelihood. With one node, it needs no pass over rows."""
-        sums = (len(self.terms.index) + 4) * len(self.rows) if nodes > 1 else 0
+        sums = len(self.terms.row_of) // 3 + 6 * len(self.rows) if nodes > 1 else 0
         return nodes * (LOG_GAMMA_WORK * len(self.terms.counts) + sums)
 
     def affordable(self, nodes: int, rng: np.random.Generator) -> "Sample":

@@ -94,10 +94,14 @@ class Prior:
         points, nodes, levels = self.pseudo_counts.shape
         if nodes == 1:
             return np.full((len(rows), points), 1 / points)
+        from scipy.sparse import coo_array
+
         terms = Terms.of(rows)
+        entries = (np.ones(len(terms.row_of)), (terms.row_of, terms.pair_of))
+        has_pair = coo_array(entries, (len(rows), len(terms.counts)))
         by_pair = terms.log_rising(self.pseudo_counts.reshape(-1, levels).T, gammaln)
         # A point's nodes share one total, so the Dirichlet's denominator cancels.
-        weights: Floats = terms.per_row(by_pair).reshape(len(rows), points, nodes)
+        weights: Floats = (has_pair.tocsr() @ by_pair).reshape(len(rows), points, nodes)
         weights += np.log(self.node_weights)
         weights -= weights.max(axis=-1, keepdims=True)
         np.exp(weights.clip(min=-200), out=weights)  # subnormal numbers are very slow

@@ -52,6 +52,7 @@ def _data(design: Design) -> Data:
     low, high = design.bounds(panel.rating) if design.rounded else (np.empty(0), np.empty(0))
     movable = np.isnan(panel.gold)
     means = [np.ones(len(movable))] * FIRST_COLUMN + [panel.task_means(each) for each in columns]
+    clipped = panel.task_means(np.isinf(high - low) * 1.0) if design.rounded else 0
     worker_group, task_group = panel.groups
     return Data(
         starts=panel.starts,
@@ -61,6 +62,7 @@ def _data(design: Design) -> Data:
         columns=columns,
         column_means=np.array(means) * movable,
         gold=panel.gold - design.centre,
+        mostly_clipped=(clipped > 0.7) & movable,
         worker_group=worker_group,
         task_group=task_group,
         group_is_free=np.bincount(task_group, ~movable) == 0,

@@ -41,6 +41,7 @@ class Data(NamedTuple):
     columns: Floats
     column_means: Floats
     gold: Floats
+    mostly_clipped: Flags
     worker_group: Ints
     task_group: Ints
     group_is_free: Flags
@@ -80,6 +81,8 @@ def advance(rng: Any, data: Data, tables: Tables, state: State, thin: int, out: 
                 _move_groups(rng, data, state)
             if data.has_slope and data.group_is_free.all():
                 _rescale(rng, tables, state)
+            if data.mostly_clipped.any():
+                _slide_clipped(rng, data, state)
         at = _record(row, 0, state.hyper)
         at = _record(row, at, state.latent)
         at = _record(row, at, state.precision)
@@ -317,3 +320,37 @@ def _rescale(rng: Any, tables: Tables, state: State) -> None:
         latent[at] *= factor
     for worker in range(size):
         effects[SLOPE, worker] /= factor
+
+
+@kernel
+def _slide_clipped(rng: Any, data: Data, state: State) -> None:
+    """Move each task together with its clipped ratings, as far as they stay beyond the end.
+
+    A task that nearly everyone puts at an end is otherwise held in place by its own unrounded
+    ratings. Those are left stale here, so this must come just before they are drawn again.
+    """
+    starts, task, low, high, columns = data.starts, data.task, data.low, data.high, data.columns
+    values, latent, effects, precision, hyper, _ = state
+    curvature = np.full(len(latent), hyper[TASK_SD] ** -2)
+    gradient = (hyper[TASK_MEAN] - latent) * curvature
+    least, most = np.full(len(latent), -np.inf), np.full(len(latent), np.inf)
+    for worker in range(len(precision)):
+        bias, slope = effects[BIAS, worker], effects[SLOPE, worker]
+        for at in range(np.uint64(starts[worker]), np.uint64(starts[worker + 1])):
+            own = task[at]
+            if not data.mostly_clipped[own]:
+                continue
+            if high[at] - low[at] == np.inf:
+                down, up = (low[at] - values[at]) / slope, (high[at] - values[at]) / slope
+                least[own], most[own] = max(least[own], min(down, up)), min(most[own], max(down, up))
+            else:
+                miss = values[at] - bias - slope * latent[own]
+                for column in range(len(columns)):
+                    miss -= effects[FIRST_COLUMN + column, worker] * columns[column, at]
+                curvature[own] += precision[worker] * slope * slope
+                gradient[own] += precision[worker] * slope * miss
+    for at in range(len(latent)):
+        if data.mostly_clipped[at] and least[at] < most[at]:
+            mean, root = gradient[at] / curvature[at], math.sqrt(curvature[at])
+            z = truncated_normal(rng, (least[at] - mean) * root, (most[at] - mean) * root)
+            latent[at] += mean + z / root
