@@ -16,6 +16,10 @@ from rankprior.tables.table import ROW, Frame, Table
 
 type Relation = duckdb.DuckDBPyRelation
 
+# Most cells are bare ASCII, and testing for that costs half as much as tidying them.
+TIDY = """nullif(if(prefix({0}, ' ') OR suffix({0}, ' ') OR strlen({0}) != length({0}),
+    nfc_normalize(trim(replace({0}, chr(160), ' '))), {0}), '')"""
+
 
 def connect(scratch: Path | None = None) -> duckdb.DuckDBPyConnection:
     """Open a private in-memory database that spills to `scratch` and downloads nothing."""
@@ -65,10 +69,7 @@ def exact_path(path: Path) -> str:
 def tidy_text(relation: Relation, keep: Sequence[str] = ()) -> Relation:
     """Trim cells, unify spaces and accents, and drop the rows in which every cell is blank."""
     names = [quoted(name) for name in relation.columns if name not in keep]
-    cells = [
-        f"nullif(nfc_normalize(trim(replace({name}, chr(160), ' '))), '') AS {name}"
-        for name in names
-    ]
+    cells = [f"{TIDY.format(name)} AS {name}" for name in names]
     return relation.project(", ".join([*cells, *map(quoted, keep)])).filter(
         f"coalesce({', '.join(names)}) IS NOT NULL"
     )
