@@ -24,9 +24,10 @@ constraints: $(filter .tools/%,$(UV))
 	$(UV) pip compile pyproject.toml --all-extras --universal --python-version 3.12 \
 		--no-header --no-annotate --quiet -o constraints.txt
 
-$(READY): pyproject.toml constraints.txt $(filter .tools/%,$(UV))
+$(READY): pyproject.toml constraints.txt $(wildcard models/*/model.json) $(filter .tools/%,$(UV))
 	$(UV) venv --quiet --allow-existing .venv
-	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt -e ".[dev]"
+	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt \
+		--reinstall-package rankprior -e ".[dev]"
 	@touch $@
 
 # Outside this folder, so that any Python will do: uv then finds the one in .python-version.

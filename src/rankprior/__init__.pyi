@@ -1,5 +1,7 @@
+from . import plots as plots
 from . import scores as scores
 from . import simulate as simulate
+from . import study as study
 from .catalogue.counts import Catalogue as Catalogue
 from .catalogue.posterior.snapshot import Posterior as Posterior
 from .catalogue.posterior.snapshot import posterior as posterior
@@ -8,6 +10,10 @@ from .catalogue.prior.fit import fit_prior as fit_prior
 from .catalogue.prior.result import PriorFit as PriorFit
 from .catalogue.prior.value import Prior as Prior
 from .catalogue.reading.read import read_ratings as read_ratings
+from .choice.fit import compare_rules as compare_rules
+from .choice.fit import fit_choice as fit_choice
+from .choice.result import ChoiceFit as ChoiceFit
+from .choice.result import choose as choose
 from .inference.diagnostics import ConvergenceError as ConvergenceError
 from .loading import load as load
 from .raters.fit import fit_raters as fit_raters

@@ -1,6 +1,8 @@
 """Array types and small helpers that every layer shares."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -55,3 +57,12 @@ def distinct_rows(columns: Iterable[NDArray[Any]]) -> tuple[Ints, Ints]:
     positions = np.empty(len(keys), dtype=np.int64)
     positions[which] = np.arange(len(which))
     return positions, which
+
+
+def in_blocks[T](work: Callable[[slice], T], size: int, step: int) -> list[T]:
+    """Apply a function to successive slices, on several threads. There is always one slice."""
+    blocks = [slice(at, at + step) for at in range(0, max(size, 1), step)]
+    if len(blocks) == 1:
+        return [work(blocks[0])]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        return list(pool.map(work, blocks))

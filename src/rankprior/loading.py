@@ -3,6 +3,8 @@
 from typing import Any
 
 from rankprior.catalogue.prior.result import load_prior
+from rankprior.choice.result import FORMAT as CHOICE_FORMAT
+from rankprior.choice.result import load_choice
 from rankprior.inference.storage import read_bytes, read_json
 from rankprior.tables.atomic import PathLike
 
@@ -12,7 +14,9 @@ HDF5_MARK = b"\x89HDF"
 def load(path_or_name: PathLike) -> Any:
     """Return what was saved at a path. Loading runs no code from the file and needs no PyMC."""
     if read_bytes(path_or_name, len(HDF5_MARK)) != HDF5_MARK:
-        return load_prior(path_or_name, read_json(path_or_name))
+        document = read_json(path_or_name)
+        decode = load_choice if document.get("format") == CHOICE_FORMAT else load_prior
+        return decode(path_or_name, document)
     from rankprior.inference.netcdf import read_netcdf
     from rankprior.raters.storage import load_raters
 

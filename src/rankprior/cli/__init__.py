@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, Parameter
 
-from rankprior.cli import catalogue, raters
+from rankprior.cli import catalogue, choice, raters
 from rankprior.tables.errors import RankpriorError
 
 
@@ -20,7 +20,7 @@ def build_app() -> App:
         default_parameter=Parameter(negative=(), allow_leading_hyphen=True),
         result_action="return_none",
     )
-    for command in (catalogue.rank, catalogue.fit, raters.raters):
+    for command in (catalogue.rank, catalogue.fit, raters.raters, choice.choose, choice.fit_choice, choice.crowd):
         app.command(command)
     return app
 

@@ -12,7 +12,7 @@ from rankprior.arrays import Floats
 from rankprior.inference.density import Density
 from rankprior.inference.diagnostics import ConvergenceError, Diagnostics
 from rankprior.inference.draws import as_tree
-from rankprior.inference.importance import importance_sample, laplace
+from rankprior.inference.importance import find_modes, importance_sample
 from rankprior.tables.errors import InputError, require_choice
 
 log = logging.getLogger(__name__)
@@ -33,20 +33,25 @@ class Sampled:
 
 
 class Fitter:
-    """Fits one model. Its mode can be inspected before paying for draws."""
+    """Fits one model. Its mode can be inspected before paying for draws.
 
-    def __init__(self, model: pm.Model) -> None:
+    `also_from` names a variable that may have a second mode, and where else to start looking for
+    it, as a step on its unconstrained scale.
+    """
+
+    def __init__(self, model: pm.Model, also_from: tuple[str, float] | None = None) -> None:
         if not model.free_RVs:
             raise InputError("Every hyperprior is fixed, so there is nothing to fit.")
         self.model, self.density = model, Density(model)
         if not np.isfinite(self.density.value_and_gradient(self.density.start)[0]):
             raise InputError("The hyperpriors are invalid, or allow values the model does not.")
-        self.proposal = laplace(self.density)
+        starts = [self.density.start, *(self.density.starts_along(*also_from) if also_from else ())]
+        self.modes = find_modes(self.density, starts)
 
     @property
     def mode(self) -> dict[str, Floats]:
         """The variables at the mode or, if none was found, where the search began."""
-        point = self.proposal.centre if self.proposal else self.density.start
+        point = self.modes[0].centre if self.modes else self.density.start
         return {name: values[0] for name, values in self.density.variables(point[None]).items()}
 
 
@@ -67,10 +72,10 @@ def fit_model(fitter: Fitter, method: Method, rng: np.random.Generator, work: in
 
 
 def _by_importance(fitter: Fitter, rng: np.random.Generator, work: int) -> Sampled | None:
-    model, density, proposal = fitter.model, fitter.density, fitter.proposal
-    if proposal is None:
+    model, density = fitter.model, fitter.density
+    if not fitter.modes:
         return None
-    points, weights, diagnostics = importance_sample(density, proposal, work, rng)
+    points, weights, diagnostics = importance_sample(density, fitter.modes, work, rng)
     points, weights = points[weights > 1e-12], weights[weights > 1e-12]
     weighted = density.variables(points)
 

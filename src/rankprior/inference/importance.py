@@ -1,5 +1,6 @@
 """Laplace's approximation, corrected by Pareto-smoothed importance sampling."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ ROUNDS = 6
 # Nearly normal first, as large catalogues are; heavier tails once that has fallen short.
 FIRST_DEGREES, LATER_DEGREES = 40.0, 5.0
 WIDEST = 10.0
+NEGLIGIBLE_HEIGHT = 10.0
 FEWEST_DRAWS, MOST_DRAWS = 512, 6000
 # In array elements: the work allowed for the first and for later rounds, and what stays in cache.
 ROUND_WORK, BATCH_WORK = (40_000_000, 200_000_000), 500_000
@@ -42,11 +44,26 @@ class Proposal:
         return constant - (degrees + size) / 2 * np.log1p(distance / degrees)
 
 
-def laplace(density: Density) -> Proposal | None:
-    """Find the mode and the curvature there, or None if the density offers neither."""
-    if not np.isfinite(density.value_and_gradient(density.start)[0]):
+def find_modes(density: Density, starts: Sequence[Floats]) -> list[Proposal]:
+    """Return a normal approximation at each distinct mode that could matter, highest first.
+
+    Importance weights cannot reveal a mode that no proposal comes near.
+    """
+    found = [mode for start in starts if (mode := laplace(density, start))]
+    heights = [density.value_and_gradient(mode.centre)[0] for mode in found]
+    modes: list[Proposal] = []
+    for at in np.argsort(heights)[::-1]:
+        apart = (np.abs(np.linalg.solve(mode.root, found[at].centre - mode.centre)).max() > 2 for mode in modes)
+        if heights[at] > max(heights) - NEGLIGIBLE_HEIGHT and all(apart):
+            modes.append(found[at])
+    return modes
+
+
+def laplace(density: Density, start: Floats) -> Proposal | None:
+    """Find a mode and the curvature there, or None if the density offers neither."""
+    if not np.isfinite(density.value_and_gradient(start)[0]):
         return None
-    centre = density.start
+    centre = start
     # Measured in posterior standard deviations, one tolerance suits 20 items and a million.
     root = _curvature_root(density, centre, 1e-4 * np.eye(len(centre)))
     for _ in range(4):
@@ -84,7 +101,7 @@ def _curvature_root(density: Density, point: Floats, steps: Floats) -> Floats | 
 
 
 def importance_sample(
-    density: Density, proposal: Proposal, work: int, rng: np.random.Generator
+    density: Density, modes: Sequence[Proposal], work: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Diagnostics]:
     """Return points, their weights and the verdict on them.
 
@@ -95,12 +112,10 @@ def importance_sample(
         int(np.clip(budget // work, FEWEST_DRAWS, MOST_DRAWS)) // 2 * 2 for budget in ROUND_WORK
     )
     batch = max(BATCH_WORK // work, 1)
-    proposals, sizes = [proposal], [size]
-    points, target = np.empty((0, len(proposal.centre))), np.empty(0)
+    proposals, sizes = list(modes), [size] * len(modes)
+    points = np.concatenate([mode.draw(size, rng) for mode in modes])
+    target = density.values(points, batch)
     while True:
-        fresh = proposals[-1].draw(sizes[-1], rng)
-        points = np.concatenate([points, fresh])
-        target = np.concatenate([target, density.values(fresh, batch)])
         mixture = logsumexp(
             [each.log_density(points) for each in proposals], b=np.c_[sizes], axis=0
         )
@@ -108,10 +123,12 @@ def importance_sample(
         ess = float(1 / np.sum(weights**2))
         diagnostics = Diagnostics("importance", len(points), ess, pareto_k)
         comfortable = diagnostics.converged and ess >= size * (0.5 if pareto_k < 0.6 else 0.9)
-        if comfortable or len(proposals) == ROUNDS:
+        if comfortable or len(proposals) - len(modes) + 1 == ROUNDS:
             return points, weights, diagnostics
         proposals.append(_refit(points, weights, proposals[-1]))
         sizes.append(max(later_size, len(points) // 4 * 2))
+        fresh = proposals[-1].draw(sizes[-1], rng)
+        points, target = np.concatenate([points, fresh]), np.append(target, density.values(fresh, batch))
 
 
 def smooth_weights(log_ratios: Floats) -> tuple[Floats, float]:

@@ -1,5 +1,6 @@
 """Saved fits: plain data under a format name and a version, never code."""
 
+import importlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rankprior.tables.atomic import PathLike, replacing
-from rankprior.tables.errors import InputError
+from rankprior.tables.errors import InputError, listing
 
 
 def describe(hyperprior: Any) -> str:
@@ -43,9 +44,23 @@ def read_json(path: PathLike) -> dict[str, Any]:
     return document
 
 
+def locate(path_or_name: PathLike) -> Path:
+    """Return the file at a path or, if there is none, that of the shipped model of this name."""
+    path = Path(path_or_name).expanduser()
+    if path.exists() and not path.is_dir():
+        return path
+    folders = importlib.import_module("rankprior_models").__path__
+    shipped = {file.parent.name: file for own in folders for file in Path(own).glob("*/model.json")}
+    if str(path_or_name) not in shipped:
+        raise InputError(
+            f"{path_or_name} is neither a file nor one of the shipped models, {listing(sorted(shipped))}."
+        )
+    return shipped[str(path_or_name)]
+
+
 def read_bytes(path: PathLike, size: int = -1) -> bytes:
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with locate(path).open("rb") as file:
             return file.read(size)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error

@@ -1,14 +1,12 @@
 """Means and quantiles of an item's expected utility, for rows of counts."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import betaincinv
 
-from rankprior.arrays import Floats
+from rankprior.arrays import Floats, in_blocks
 from rankprior.catalogue.posterior.draws import draw_utilities
 from rankprior.catalogue.posterior.fitted_beta import FittedBeta
 from rankprior.catalogue.prior.value import Prior
@@ -35,12 +33,8 @@ class Summary:
         low, span = utilities.min(), np.ptp(utilities)
         unit, tails = (utilities - low) / span, np.array(probabilities)[:, None]
         step = max(BLOCK // max(prior.pseudo_counts[..., 0].size, len(unit)), 16)
-        blocks = [rows[at : at + step] for at in range(0, max(len(rows), 1), step)]
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-            parts = pool.map(lambda block: _summarise(prior, block, unit, tails), blocks)
-            mean, sd, quantiles = (
-                np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)
-            )
+        parts = in_blocks(lambda at: _summarise(prior, rows[at], unit, tails), len(rows), step)
+        mean, sd, quantiles = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
         return cls(low + span * mean, span * sd, low + span * quantiles)
 
 

@@ -18,6 +18,7 @@ def quality_grid(size: int) -> tuple[Floats, Floats]:
     """Return evenly spaced nodes for a standard normal quality, and their weights."""
     nodes = np.linspace(-GRID_REACH, GRID_REACH, size) if size > 1 else np.zeros(1)
     weights = np.exp(-(nodes**2) / 2)
+    weights[[0, -1]] /= 2  # the trapezoid rule, without which the ends move with the grid
     return nodes, weights / weights.sum()
 
 

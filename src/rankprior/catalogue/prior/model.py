@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.gradient import disconnected_grad
 from scipy.special import gammaln
 
 from rankprior.arrays import Floats
@@ -15,6 +14,7 @@ from rankprior.catalogue.prior.evidence import Terms, quality_grid, shifted, usa
 from rankprior.catalogue.prior.sample import Sample
 from rankprior.inference.hyperpriors import add_variable, is_fixed
 from rankprior.inference.interpreter import interpreted
+from rankprior.inference.mixtures import mix_over_nodes
 from rankprior.tables.errors import InputError
 from rankprior.tables.scale import Scale
 
@@ -80,10 +80,8 @@ def _log_likelihood(sample: Sample, pseudo_counts: Any, concentration: Any, node
     denominators = (_uses(sizes, sample.weights) * by_size[:, 0]).sum()
     if nodes == 1:
         return (_uses(sample.terms, sample.weights) * by_pair[:, 0]).sum() - denominators
-    terms, zeros = sample.terms, pt.zeros((len(sample.rows), nodes))
-    by_node = zeros[terms.row_of].inc(by_pair[terms.pair_of]) + np.log(quality_grid(nodes)[1])
-    peak = disconnected_grad(pt.max(by_node, axis=1))
-    by_row = peak + pt.log(pt.exp(by_node - peak[:, None]).sum(axis=1))
+    terms = sample.terms
+    by_row = mix_over_nodes(by_pair, terms.pair_of, terms.row_of, quality_grid(nodes)[1])
     return (sample.weights * by_row).sum() - denominators
 
 

@@ -45,7 +45,7 @@ TOTAL_NAMES = vocabulary("n count total freq") | _counted("vote rating review ra
 }
 MEAN_NAMES = frozenset(
     name
-    for mean in ("mean", "average", "avg", "ave")
+    for mean in ("mean", "average", "avg", "ave", "rawmean")
     for of in ("", "rating", "score", "stars", "star", "vote", "review", "userrating")
     for name in (mean + of, of + mean)
 )

@@ -30,7 +30,7 @@ def read_ratings(source: Source, **options: Unpack[ReadOptions]) -> Catalogue:
     return read_for_scale(source, None, options)
 
 
-def read_for_scale(source: Source, saved: Scale | None, options: ReadOptions) -> Catalogue:
+def read_for_scale(source: Source, saved: Scale | None, options: ReadOptions, for_means: Scale | None = None) -> Catalogue:
     """Read ratings that must fit the scale of a prior, if one is given."""
     options = given_options(options, ReadOptions)
     if isinstance(source, Catalogue):
@@ -38,17 +38,17 @@ def read_for_scale(source: Source, saved: Scale | None, options: ReadOptions) ->
             raise InputError(f"A Catalogue is already read, so {listing(unused)} cannot apply.")
         catalogue = source.on(declared_scale(options["scale"])) if options else source
     else:
-        catalogue = _read_table(source, saved, options)
+        catalogue = _read_table(source, saved, options, for_means)
     return catalogue.on(saved or catalogue.scale)
 
 
-def _read_table(source: Source, saved: Scale | None, options: ReadOptions) -> Catalogue:
+def _read_table(source: Source, saved: Scale | None, options: ReadOptions, for_means: Scale | None) -> Catalogue:
     with open_table(source, lambda names: is_header(names, options), options) as table:
         layout = find_layout(table.columns, options, table.name)
         if layout.shape == "ratings":
             catalogue = read_log(table, layout, options.get("scale"), saved)
         else:
-            catalogue, layout = read_tallies(table, layout, options, saved)
+            catalogue, layout = read_tallies(table, layout, options, saved or (for_means if layout.shape == "means" else None))
     summary = (
         f"Read {len(catalogue):,} items with {catalogue.counts.sum():,.0f} ratings on the scale "
         f"{catalogue.scale}. Columns: {layout}."

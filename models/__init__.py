@@ -1,0 +1,1 @@
+"""Fitted models that ship with rankprior, and the scripts that fit them."""

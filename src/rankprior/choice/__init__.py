@@ -1,0 +1,1 @@
+"""Which of two rated items people pick."""

@@ -1,0 +1,99 @@
+"""Rankings as the crowd sees them, without forming all pairs."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import erf
+
+from rankprior.arrays import Floats, Ints, in_blocks
+from rankprior.catalogue.counts import Catalogue, raw_means, totals
+from rankprior.catalogue.posterior.ranking import best_first
+from rankprior.catalogue.reading.options import ReadOptions
+from rankprior.catalogue.reading.read import read_for_scale
+from rankprior.catalogue.scores import as_votes
+from rankprior.choice.options import DISPLAYS, Display
+from rankprior.choice.pairs import Pairs
+from rankprior.choice.result import ChoiceFit, as_choice_fit
+from rankprior.tables.atomic import PathLike
+from rankprior.tables.cells import beside
+from rankprior.tables.engine import sort_order
+from rankprior.tables.errors import require_choice
+from rankprior.tables.scale import VOTES
+from rankprior.tables.sources import Source
+
+SIZE_BANDS, RIVALS_PER_BAND = 12, 20
+
+type Model = ChoiceFit | PathLike | None
+
+
+def crowd_ranking(model: Model, source: Source, display: Display | None, options: ReadOptions) -> pd.DataFrame:
+    """Score each distinct row against a panel of rivals that stands for the catalogue."""
+    fit, catalogue = _read(model, source, options)
+    rows, which = catalogue.distinct
+    n, means = totals(rows), raw_means(rows, catalogue.scale.values)
+    rivals = _rivals(n, np.nan_to_num(means), which)
+    even = {**fit.typical, "side_bias": 0.0}
+
+    def wins(at: slice) -> Floats:
+        own = rows[at]
+        places = np.array([np.repeat(np.arange(len(own)), len(rivals)), np.tile(len(own) + np.arange(len(rivals)), len(own))])
+        pairs = _pairs(np.vstack([own, rows[rivals]]), places, catalogue, fit, display)
+        return fit.structure.share(even, pairs, erf).reshape(len(own), -1).mean(axis=1)
+
+    score = np.concatenate(in_blocks(wins, len(rows), 200)) if len(rows) else np.empty(0)
+    order = best_first(score, n, which, sort_order(catalogue.items))
+    outside = fit.coverage.misses(_pairs(rows, np.tile(np.arange(len(rows)), (2, 1)), catalogue, fit, display))
+    columns = {"score": score, "n": n, "raw_mean": means, "extrapolated": outside}
+    table = pd.DataFrame({"item": catalogue.items.take(order), "rank": np.arange(1, len(order) + 1)})
+    table = table.assign(**{name: values[which[order]] for name, values in columns.items()})
+    return beside(table, catalogue.attributes.take(order), after=len(table.columns))
+
+
+def inversions(model: Model, ranking: Source, display: Display | None, options: ReadOptions) -> pd.DataFrame:
+    """Compare each item of a table with the next, showing them in either order."""
+    fit, catalogue = _read(model, ranking, options)
+    upper = np.arange(max(len(catalogue) - 1, 0))
+    pairs = _pairs(catalogue.counts, np.array([upper + 1, upper]), catalogue, fit, display)
+    even = replace(fit, draws={**fit.draws, "side_bias": 0 * fit.draws["side_bias"]})
+    upper = upper[fit.structure.share(even.typical, pairs, erf) > 0.5]
+    n, means = totals(catalogue.counts), raw_means(catalogue.counts, catalogue.scale.values)
+    columns: dict[str, Any] = {"rank": upper + 1}
+    for prefix, at in (("", upper), ("next_", upper + 1)):
+        own = {"item": catalogue.items.take(at), "raw_mean": means[at], "n": n[at]}
+        columns |= {prefix + name: values for name, values in own.items()}
+    shares = even.shares(pairs.take(upper)).rename(columns={"p_a": "p_next"})
+    table = pd.DataFrame(columns).join(shares).query("p_next > 0.5")
+    return table.sort_values("p_next", ascending=False, kind="stable", ignore_index=True)
+
+
+def _read(model: Model, source: Source, options: ReadOptions) -> tuple[ChoiceFit, Catalogue]:
+    given = None if model is None else as_choice_fit(model, VOTES)
+    catalogue = read_for_scale(source, None, options, for_means=given.structure.scale if given else None)
+    return given or as_choice_fit(None, catalogue.scale), catalogue
+
+
+def _rivals(n: Floats, means: Floats, which: Ints) -> Ints:
+    """Return the rows of all items or, if they are many, of items spread evenly by size and mean."""
+    if len(which) <= SIZE_BANDS * RIVALS_PER_BAND:
+        return np.sort(which)
+    by_size = np.sort(which)
+    by_size = by_size[np.argsort(n[by_size], kind="stable")]
+    rivals = []
+    for band, rows in enumerate(np.array_split(by_size, SIZE_BANDS)):
+        # A different offset in each band spreads the rivals' means more finely.
+        steps = (np.arange(RIVALS_PER_BAND) + (0.5 + band * 0.618) % 1) / RIVALS_PER_BAND
+        rivals.append(rows[np.argsort(means[rows], kind="stable")][(steps * len(rows)).astype(int)])
+    return np.concatenate(rivals)
+
+
+def _pairs(rows: Floats, places: Ints, catalogue: Catalogue, fit: ChoiceFit, display: Display | None) -> Pairs:
+    """Pair up rows of counts; `places` has the rows of A and those of B."""
+    require_choice("display", display or DISPLAYS[0], DISPLAYS)
+    up, down = as_votes(rows, catalogue.scale.values)
+    above = None
+    if fit.structure.learns_utilities and catalogue.scale == fit.structure.scale:
+        above = rows[:, ::-1].cumsum(axis=1)[:, -2::-1][places].swapaxes(1, 2)
+    shown = np.full(places.shape[1], DISPLAYS.index(display) if display else -1)
+    return Pairs(up[places], (up + down)[places].round(9), shown, catalogue.scale, above)

@@ -1,0 +1,64 @@
+"""Choices grouped for the likelihood: by person, whose taste is integrated out, or by row."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import erf, logsumexp
+
+from rankprior.arrays import Floats, Ints
+from rankprior.catalogue.prior.evidence import GRID_REACH, quality_grid
+from rankprior.choice.pairs import Choices, Pairs
+from rankprior.choice.preference import Parameters, Structure, attention, probability
+
+NODES, MOST_NODES = 21, 161
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """How often each unit gave each answer. Answers are A for every distinct pair, then B."""
+
+    pairs: Pairs
+    counts: Any
+    by_person: bool
+
+    @classmethod
+    def of(cls, choices: Choices) -> "Tally":
+        pairs, which = choices.pairs.distinct()
+        unit: Ints = np.arange(len(which)) if choices.person is None else choices.person
+        counts = csr_array(
+            (
+                np.concatenate([choices.chose_a, choices.people - choices.chose_a]),
+                (np.tile(unit, 2), np.concatenate([which, which + len(pairs)])),
+            ),
+            (unit.max() + 1, 2 * len(pairs)),
+        )
+        counts.eliminate_zeros()
+        return cls(pairs, counts, choices.person is not None)
+
+    def nodes_needed(self, structure: Structure, given: Parameters) -> int:
+        """Return a grid of tastes finer than the best-known person's posterior. One means none."""
+        if not self.by_person or structure.rule:
+            return 1
+        leaning, spread = structure.preference(given, self.pairs)
+        telling = 0.5 * spread**2 * np.exp(-(leaning**2) / (2 + 2 * spread**2)) / np.sqrt(1 + spread**2)
+        precision = 1 + np.quantile(self.counts @ np.tile(telling, 2), 0.99)
+        return int(np.clip(2 * GRID_REACH * np.sqrt(precision) / 1.4 + 1, NODES, MOST_NODES)) | 1
+
+    def work(self, nodes: int) -> int:
+        per_unit = self.counts.nnz // 3 + 6 * self.counts.shape[0] if nodes > 1 else 0
+        return (30 * len(self.pairs) + per_unit) * nodes + 20 * len(self.pairs)
+
+    def chances(self, structure: Structure, given: Parameters, nodes: int, erf: Any) -> Any:
+        """Return the chance of A by distinct pair and taste; with one node, for the whole crowd."""
+        if nodes == 1:
+            return structure.share(given, self.pairs, erf)[:, None]
+        leaning, spread = structure.preference(given, self.pairs)
+        return probability(attention(given, self.pairs)[:, None], leaning[:, None] + spread[:, None] * quality_grid(nodes)[0], erf)
+
+    def log_likelihood(self, structure: Structure, given: Parameters, nodes: int) -> Floats:
+        """Return each unit's log likelihood under one set of parameters."""
+        chances = self.chances(structure, given, nodes, erf)
+        by_node = self.counts @ np.log(np.concatenate([chances, 1 - chances]))
+        return logsumexp(by_node + np.log(quality_grid(nodes)[1]), axis=1)

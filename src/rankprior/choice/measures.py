@@ -1,0 +1,180 @@
+"""What Talton et al. (2019) measure, for any table of choices."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import combinations
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from rankprior.arrays import Floats, Ints, ratio
+from rankprior.choice.design import count_bin, share_bin
+from rankprior.choice.options import DISPLAYS, PairOptions
+from rankprior.choice.pairs import Choices, Pairs
+from rankprior.choice.preference import RULE_SCORES
+from rankprior.choice.reading import read_choices, read_pairs
+from rankprior.tables.errors import InputError, listing, require_choice
+from rankprior.tables.names import chosen_column
+from rankprior.tables.sources import Source
+
+type Score = str | Callable[[Floats, Floats], Floats]
+
+OPTION_COLUMNS = ["share_a", "n_a", "share_b", "n_b"]
+
+
+def categories(pairs: Source, **options: Unpack[PairOptions]) -> Ints:
+    """Return each pair's category.
+
+    1: the same count. 2: the same share. 3: one option has the higher share and count. 4: one has
+    the higher share and the lower count. 0: the options are alike, or one has no ratings.
+    """
+    return category_of(read_pairs(pairs, options)[1])
+
+
+def category_of(pairs: Pairs) -> Ints:
+    share, count = _signs(pairs)
+    kinds = [(pairs.n == 0).any(axis=0) | ((share == 0) & (count == 0)), count == 0, share == 0]
+    return np.select([*kinds, share == count], [0, 1, 2, 3], 4)
+
+
+def favoured_side(pairs: Pairs) -> Floats:
+    """Return 1 where A has the higher share, or at equal shares the higher count, and else -1."""
+    share, count = _signs(pairs)
+    return np.where(share != 0, share, count)
+
+
+def scored_side(pairs: Pairs, score: Score) -> Floats:
+    """Return 1 where a score prefers A, -1 where it prefers B, and 0 on a tie."""
+    if isinstance(score, str):
+        require_choice("score", score, RULE_SCORES)
+        score = RULE_SCORES[score]
+    a, b = (score(up, np.maximum(n - up, 0)) for up, n in zip(pairs.up, pairs.n, strict=True))
+    return np.sign(np.round(a - b, 12))
+
+
+def _signs(pairs: Pairs) -> tuple[Floats, Floats]:
+    return np.sign((pairs.share[0] - pairs.share[1]).round(12)), np.sign(pairs.n[0] - pairs.n[1])
+
+
+def reliability(choices: Source, **options: Unpack[PairOptions]) -> pd.DataFrame:
+    """Return one row per pair and display, with the inter-rater reliability |n_A - n_B| / n.
+
+    A pair shown both ways round counts as one, with A as the higher share or count.
+    """
+    return by_pair(read_choices(choices, options))[0]
+
+
+def by_pair(choices: Choices) -> tuple[pd.DataFrame, Pairs, Ints]:
+    """Return the table of `reliability`, its pairs, and the pair of each of the choices."""
+    shown, swap = choices.pairs, favoured_side(choices.pairs) < 0
+    up, n = (np.where(swap, values[::-1], values) for values in (shown.up, shown.n))
+    pairs, which = replace(shown, up=up, n=n, above=None).distinct()
+    picks = np.where(swap, choices.people - choices.chose_a, choices.chose_a)
+    chose_a, people = np.bincount(which, picks), np.bincount(which, choices.people)
+    table = pd.DataFrame(np.c_[pairs.share[0], pairs.n[0], pairs.share[1], pairs.n[1]], columns=OPTION_COLUMNS)
+    table = table.assign(
+        display=np.array(DISPLAYS)[pairs.display.clip(min=0)],
+        category=category_of(pairs),
+        n_chose_a=chose_a,
+        n_people=people,
+        reliability=ratio(np.abs(2 * chose_a - people), people),
+    )
+    return table, pairs, which
+
+
+def agreement(choices: Source, score: Score, **options: Unpack[PairOptions]) -> pd.DataFrame:
+    """Return the share of single choices that follow a score, by display and category.
+
+    `score` is a rule's name or a function of `(up, down)`. A tie counts as half.
+    """
+    table, pairs, _ = by_pair(read_choices(choices, options))
+    lead = scored_side(pairs, score) * (table["n_chose_a"] - table["n_people"] / 2)
+    sums = table.assign(lead=lead).groupby(["display", "category"])[["lead", "n_people"]].sum()
+    return sums.assign(agreement=0.5 + sums.pop("lead") / sums["n_people"]).reset_index()
+
+
+def display_differences(choices: Source, alpha: float = 0.05, **options: Unpack[PairOptions]) -> pd.DataFrame:
+    """Test each pair that was shown in two displays, by the two-proportion z-test."""
+    table = reliability(choices, **options)
+    tests = []
+    for one, other in combinations(DISPLAYS, 2):
+        left, right = (table[table["display"] == name] for name in (one, other))
+        both = left.merge(right, on=OPTION_COLUMNS, suffixes=("", "_other"))
+        a, n, b, m = (both[name + side] for side in ("", "_other") for name in ("n_chose_a", "n_people"))
+        pooled = (a + b) / (n + m)
+        z = ratio(a / n - b / m, np.sqrt(pooled * (1 - pooled) * (1 / n + 1 / m)), empty=0)
+        p_value = 2 * ndtr(-np.abs(z))
+        tests.append(both[OPTION_COLUMNS].assign(display=one, against=other, z=z, p_value=p_value, differs=p_value < alpha))
+    return pd.concat(tests, ignore_index=True)
+
+
+def time_to_rank(choices: Source, time: str = "seconds", **options: Unpack[PairOptions]) -> pd.DataFrame:
+    """Return the table of `reliability` with each pair's mean `time`.
+
+    Times more than two standard deviations above their person's mean are left out.
+    """
+    read = read_choices(choices, options)
+    name = chosen_column(list(read.table.columns), time, "time", "The table of choices")
+    times = pd.to_numeric(read.table[name], errors="coerce")
+    if read.person is None:
+        raise InputError("Times are trimmed person by person, so set --person.")
+    if (bad := read.table[name].notna() & ~(times >= 0)).any():
+        raise InputError(f"The column {name!r} must hold durations; got {listing(read.table[name][bad], 3)}.")
+    own = times.groupby(read.person)
+    kept = times.mask(times > own.transform("mean") + 2 * own.transform("std"))
+    table, _, which = by_pair(read)
+    return table.assign(time=kept.groupby(which).mean(), n_timed=kept.groupby(which).count())
+
+
+def contention(choices: Source, **options: Unpack[PairOptions]) -> pd.DataFrame:
+    """Return the mean reliability in each cell of the paper's 16 by 16 grid, by display and category.
+
+    Bins run from 0 to 3: shares by quarters, and counts up to 10, 100, 1,000 and beyond.
+    """
+    table = reliability(choices, **options)
+    bins: dict[str, Any] = {
+        f"{kind}_bin_{side}": find(table[f"{column}_{side}"].to_numpy())
+        for side in "ab"
+        for kind, column, find in (("share", "share", share_bin), ("count", "n", count_bin))
+    }
+    grouped = table.assign(**bins).groupby(["display", "category", *bins])["reliability"]
+    return grouped.agg(reliability="mean", pairs="size").reset_index()
+
+
+def figure_weights(pairs: Pairs) -> dict[str, tuple[Floats, Floats]]:
+    """Express each of the paper's summary figures as weights on every pair's p_a - 1/2 and reliability.
+
+    A figure that is a share of choices adds one half to its weighted sum.
+    """
+    category, shown, none = category_of(pairs), pairs.display.clip(min=0), np.zeros(len(pairs))
+    below = (pairs.share < 0.5).all(axis=0)
+    figures = {}
+    for number in (1, 2, 3):
+        among = (category == number) & (shown == 0)
+        figures[f"category {number}: share choosing"] = (favoured_side(pairs) * _mean_over(among), none)
+        figures[f"category {number}: reliability"] = (none, _mean_over(among))
+        fall = _mean_over(among & ~below) - _mean_over(among & below)
+        figures[f"category {number}: fall when both are below 50%"] = (none, fall)
+    for at, display in enumerate(DISPLAYS):
+        weights = _mean_over((category == 4) & (shown == at))
+        figures[f"category 4, {display}: reliability"] = (none, weights)
+        for rule in ("laplace", "wilson"):
+            figures[f"category 4, {display}: agrees with {rule.title()}"] = (scored_side(pairs, rule) * weights, none)
+    return figures
+
+
+def _mean_over(among: Any) -> Floats:
+    return ratio(among, among.sum())
+
+
+def figures(choices: Source, **options: Unpack[PairOptions]) -> pd.Series:
+    """Return the paper's 18 summary figures, in percent, for these choices."""
+    table, pairs, _ = by_pair(read_choices(choices, options))
+    lead, agreed = (table["n_chose_a"] / table["n_people"] - 0.5).to_numpy(), table["reliability"].to_numpy()
+    found = {
+        name: 0.5 * on_lead.any() + on_lead @ lead + on_reliability @ agreed
+        for name, (on_lead, on_reliability) in figure_weights(pairs).items()
+    }
+    return 100 * pd.Series(found)

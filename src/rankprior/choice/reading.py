@@ -1,0 +1,172 @@
+"""Read pairs, and the choices made between them."""
+
+import logging
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from rankprior.arrays import Floats, Ints
+from rankprior.catalogue.counts import place_levels
+from rankprior.catalogue.reading.layout import USUAL_NAMES
+from rankprior.catalogue.reading.level_names import level_families
+from rankprior.choice.options import DISPLAYS, PairOptions
+from rankprior.choice.pairs import Choices, Pairs
+from rankprior.tables.cells import Cells, collect_rows, other_columns
+from rankprior.tables.errors import InputError, listing, require_choice
+from rankprior.tables.names import USER_NAMES, candidates, chosen_column, only, vocabulary
+from rankprior.tables.numbers import read_count_columns, read_ratings_column
+from rankprior.tables.options import given_options
+from rankprior.tables.scale import VOTES, Scale, declared_scale
+from rankprior.tables.sources import Source, open_table
+from rankprior.tables.table import Table
+from rankprior.tables.totals import ends_with_totals
+
+log = logging.getLogger(__name__)
+
+FIVE_STARS = Scale.spanning(1, 5, 1)
+SIDES = {**dict.fromkeys(["a", "left", "first"], 1.0), **dict.fromkeys(["b", "right", "second"], 0.0)}
+SIDE_NAME = re.compile(r"(.+?)[\W_]+([ab])\W*|([ab])[\W_]+(.+)|(.+)([ab])", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Shown:
+    """For each thing shown about an option, such as `up` or a level, its columns for A and B."""
+
+    roles: dict[str | float, tuple[str, str]]
+
+    @classmethod
+    def find(cls, columns: Sequence[str]) -> "_Shown | None":
+        stems: dict[str, dict[str, str]] = {}
+        for column in columns:
+            if match := SIDE_NAME.fullmatch(column):
+                stem, side = (match[1] or match[4] or match[5]), (match[2] or match[3] or match[6])
+                stems.setdefault(stem.casefold(), {})[side.lower()] = column
+        both = {stem: (own["a"], own["b"]) for stem, own in stems.items() if len(own) == 2}
+        for family in level_families(list(both))[:1]:
+            return cls({level: both[stem] for level, stem in sorted(zip(family.values(), family, strict=True))})
+        for roles in (("up", "down"), ("mean", "count")):
+            found = [candidates(list(both), *USUAL_NAMES[role]) for role in roles]
+            if all(len(names) == 1 for names in found):
+                return cls({role: both[names[0]] for role, names in zip(roles, found, strict=True)})
+        return None
+
+
+def read_pairs(
+    source: Source, options: PairOptions, scale: Scale | None = None
+) -> tuple[pd.DataFrame, Pairs]:
+    """Return a table as it was given, and its pairs. `scale` is assumed for mean ratings."""
+    with _opened(source, options, scale) as (_, table, pairs):
+        return table, pairs
+
+
+def read_choices(source: Source, options: PairOptions, scale: Scale | None = None) -> Choices:
+    """Read single choices, with or without a person, or totals per pair."""
+    with _opened(source, options, scale) as (find, table, pairs):
+        if not len(pairs):
+            raise InputError("There are no choices to learn from.")
+        chosen = find("chosen", vocabulary("chosen choice picked"))
+        totals = find("n_chose_a", vocabulary("nchosea chosea")), find("n_people", {"npeople"})
+        if chosen is not None:
+            picks = chosen.values.astype("str").str.strip().str.casefold().map(SIDES).to_numpy(float)
+            chosen.refuse(np.isnan(picks), "is neither a nor b. Correct the cell or remove the row.")
+            people = np.ones(len(picks))
+        elif totals[0] is not None and totals[1] is not None:
+            picks, people = _counts([totals[0], totals[1]])
+            totals[0].refuse(picks > people, "is more than the row's number of people.")
+        else:
+            raise InputError(
+                f"No choices were found among the columns {listing(table.columns)}. Give 'chosen', "
+                "holding a or b (or set --chosen); or 'n_chose_a' and 'n_people'."
+            )
+        who = find("person", USER_NAMES)
+        person = None if who is None else pd.factorize(who.ids("person"), sort=True)[0]
+        return Choices(table, pairs, picks, people, person)
+
+
+@contextmanager
+def _opened(
+    source: Source, options: PairOptions, scale: Scale | None
+) -> Iterator[tuple[Callable[..., Cells | None], pd.DataFrame, Pairs]]:
+    options = given_options(options, PairOptions)
+    with open_table(source, lambda names: _Shown.find(names) is not None, options) as table:
+        shown = _Shown.find(table.columns)
+        if shown is None:
+            raise InputError(
+                f"{table.name}: no pairs were found among the columns {listing(table.columns)}. "
+                "Give up_a, down_a, up_b and down_b; or rating_a, count_a, rating_b and count_b; "
+                "or a count per level, such as n1_a to n5_a and n1_b to n5_b."
+            )
+        rows = collect_rows(table)
+        counted = [name for role, names in shown.roles.items() if role != "mean" for name in names]
+        if ends_with_totals(rows, rows[counted].apply(pd.to_numeric, errors="coerce").to_numpy(float), None):
+            rows = rows.iloc[:-1]
+            log.warning("Left out the last row, which holds totals.")
+
+        def find(role: str, usual: frozenset[str]) -> Cells | None:
+            wanted = None if role == "display" else options.get(role)
+            found = candidates(table.columns, usual)
+            if wanted is not None:
+                found = [chosen_column(table.columns, wanted, role, table.name)]
+            return Cells.of(table, rows, only(found, role, table.name, table.columns)) if found else None
+
+        display = _displays(find("display", {"display"}), options, len(rows))
+        if "scale" in options:
+            scale = declared_scale(options["scale"])
+        pairs, numbers = _pairs(table, rows, shown, display, scale)
+        given = other_columns(table, rows, set())
+        yield find, given.assign(**numbers) if table.text_only else given, pairs
+
+
+def _displays(cells: Cells | None, options: PairOptions, size: int) -> Ints:
+    if "display" in options:
+        require_choice("display", options["display"], DISPLAYS)
+    chosen = DISPLAYS.index(options["display"]) if "display" in options else -1
+    if cells is None:
+        return np.full(size, chosen)
+    own = pd.Index(DISPLAYS).get_indexer(cells.values.astype("str").str.strip().str.casefold())
+    cells.refuse(own < 0, f"is none of the displays {listing(DISPLAYS)}.")
+    cells.refuse((own != chosen) & (chosen >= 0), "differs from --display. Drop one of the two.")
+    return own
+
+
+def _counts(columns: Sequence[Cells], hints: Sequence[Cells] = ()) -> Floats:
+    counts = read_count_columns(columns, hints)
+    for cells, values in zip(columns, counts, strict=True):
+        cells.refuse(np.isnan(values), "is no count. Write 0 for none.")
+    return np.array(counts)
+
+
+def _pairs(
+    table: Table, rows: pd.DataFrame, shown: _Shown, display: Ints, scale: Scale | None
+) -> tuple[Pairs, dict[str, Floats]]:
+    """Return the pairs, and the numbers read from each of their columns."""
+    cells = {role: [Cells.of(table, rows, name) for name in names] for role, names in shown.roles.items()}
+    means = cells.pop("mean", [])
+    columns = [each for sides in cells.values() for each in sides]
+    values = _counts(columns, means)
+    numbers = {each.name: own for each, own in zip(columns, values, strict=True)}
+    counts = values.reshape(len(cells), 2, len(rows))
+    if "up" in cells:
+        return Pairs(counts[0], counts.sum(axis=0), display, VOTES), numbers
+    if not means:
+        own = Scale(tuple(map(float, cells)))
+        scale = own if scale is None or scale.is_votes else scale
+        histograms = np.array([place_levels(side.T, own, scale, table.name).T for side in counts.swapaxes(0, 1)])
+        above = histograms[:, ::-1].cumsum(axis=1)[:, -2::-1]
+        up = np.diff(scale.values) / np.ptp(scale.values) @ above
+        return Pairs(up, counts.sum(axis=0), display, scale, above), numbers
+    scale = scale or FIVE_STARS
+    places = []
+    for each, n in zip(means, counts[0], strict=True):
+        numbers[each.name] = read_ratings_column(each)
+        place = (numbers[each.name] - scale.levels[0]) / np.ptp(scale.values)
+        each.refuse(
+            (n > 0) & ~((place >= 0) & (place <= 1)),
+            f"is not a mean rating on the scale {scale}. Correct it, or set --scale.",
+        )
+        places.append(np.where(n > 0, place, 0))
+    return Pairs(np.array(places) * counts[0], counts[0], display, scale), numbers

@@ -1,0 +1,1 @@
+"""Figures for each family of model."""
