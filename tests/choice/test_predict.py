@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,6 +24,12 @@ def talton():
     return rp.load("talton2019")
 
 
+@pytest.fixture(scope="module")
+def typical(talton):
+    """The model at its posterior mean, which simulated crowds and crowd rankings use."""
+    return replace(talton, draws={name: np.asarray(own)[None, None] for name, own in talton.typical.items()})
+
+
 @given(a=st.tuples(counts, counts), b=st.tuples(counts, counts), display=st.sampled_from(["complete", "counts"]))
 def test_swapping_gives_the_complement_and_twins_give_one_half(a, b, display, talton):
     ab, ba, aa = talton.predict(pairs([a + b, b + a, a + a]), display=display).itertuples()
@@ -41,10 +49,10 @@ def test_at_equal_shares_people_prefer_more_votes_less_so_when_both_are_bad(talt
     assert good > bad > 0.5
 
 
-def test_the_share_is_the_average_over_people(talton):
+def test_the_share_is_the_average_over_people(typical):
     table = pairs([[3, 1, 600, 400], [1, 9, 30, 270], [50, 50, 7, 1]])
     chosen = rp.simulate.crowd(table, people=20_000, display="counts").chosen.to_numpy().reshape(-1, 3)
-    assert list(talton.predict(table, display="counts").p_a) == pytest.approx((chosen == "a").mean(0), abs=0.02)
+    assert list(typical.predict(table, display="counts").p_a) == pytest.approx((chosen == "a").mean(0), abs=0.02)
 
 
 @pytest.mark.parametrize(
@@ -77,12 +85,12 @@ def test_predicting_needs_no_pymc(write):
     assert done.returncode == 0, done.stderr
 
 
-def test_the_crowds_ranking_matches_all_pairs(talton):
+def test_the_crowds_ranking_matches_all_pairs(talton, typical):
     rng = np.random.default_rng(0)
     n = rng.lognormal(3, 1.5, 400).astype(int)
     up = rng.binomial(n, rng.beta(4, 2, 400))
     a, b = np.indices((400, 400)).reshape(2, -1)
-    wins = talton.predict(pairs(np.c_[up[a], (n - up)[a], up[b], (n - up)[b]])).p_a.groupby(a).mean()
+    wins = typical.predict(pairs(np.c_[up[a], (n - up)[a], up[b], (n - up)[b]])).p_a.groupby(a).mean()
     scores = talton.rank(frame(np.c_[n - up, up])).set_index("item").score.sort_index()
     assert np.abs(scores - wins).max() < 0.02
     assert stats.spearmanr(scores, wins).statistic > 0.999
