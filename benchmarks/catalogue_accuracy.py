@@ -23,7 +23,7 @@ def held_out_error():
 
 def _errors(seen, rest, scale):
     levels, both = scale.values, (seen.sum(axis=1) > 0) & (rest.sum(axis=1) > 0)
-    truth, train = rp.scores.mean(rest, levels), data.from_counts(seen, scale)
+    truth, train = rp.scores.mean(rest, levels), rp.Catalogue.bare(seen, scale)
 
     def error(scores):
         return float(np.mean((np.asarray(scores) - truth)[both] ** 2))
@@ -56,7 +56,7 @@ def coverage():
     truth = rp.scores.mean(whole.counts)
     n = np.exp(rng.uniform(0, np.log(201), len(whole))).astype(int)
     thin = rng.multinomial(n, whole.counts / whole.counts.sum(axis=1, keepdims=True))
-    counts = data.from_counts(thin, whole.scale)
+    counts = rp.Catalogue.bare(thin, whole.scale)
     means = pd.DataFrame({"item": counts.items, "mean": rp.scores.mean(thin), "count": n})
     tables = {
         "Default": rp.rank(counts),

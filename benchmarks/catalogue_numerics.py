@@ -18,7 +18,7 @@ def approximations():
         name: data.catalogue(name)
         for name in ["thermoses", "WordPress", "MovieTweetings", "InstEval", "goodbooks"]
     }
-    catalogues["200,000 made-up items"] = data.from_counts(
+    catalogues["200,000 made-up items"] = rp.Catalogue.bare(
         data.long_tailed(200_000, 5), Scale.spanning(1, 5, 1)
     )
     return [{"Catalogue": name, **_changes(catalogue)} for name, catalogue in catalogues.items()]

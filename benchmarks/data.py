@@ -39,12 +39,6 @@ def catalogue(name):
     return rp.read_ratings(insteval() if name == "InstEval" else path(name))
 
 
-def from_counts(counts, scale):
-    return rp.Catalogue(
-        pd.RangeIndex(len(counts)), counts, scale, pd.DataFrame(index=range(len(counts)))
-    )
-
-
 def scores_in_order(table):
     return table.sort_values("item").reset_index(drop=True)
 

@@ -17,7 +17,7 @@ def ours(name):
     for module in ("rankprior.catalogue.prior.model", "rankprior.inference.fitting"):
         importlib.import_module(module)
     if isinstance(name, int):
-        catalogue = data.from_counts(data.long_tailed(5000, name + 1), Scale.spanning(0, name, 1))
+        catalogue = rp.Catalogue.bare(data.long_tailed(5000, name + 1), Scale.spanning(0, name, 1))
     else:
         catalogue = data.catalogue(name)
     seconds, fit = timed(lambda: rp.fit_prior(catalogue))

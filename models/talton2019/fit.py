@@ -36,7 +36,7 @@ PUBLISHED = np.ravel(
 )
 DIFFERING = {("complete", "proportion"): 11, ("complete", "counts"): 44, ("proportion", "counts"): 51}
 ANSWERS = 100
-DESIGNS, REPLICATIONS = 10, 200
+DESIGNS, REPLICATIONS = 40, 200
 # For rounding, and for details of the design that the paper leaves open.
 SLACK = 0.5
 STRUCTURE = Structure(VOTES, DISPLAYS)
@@ -70,7 +70,7 @@ def build(pairs, covariance, used):
 
 def fit(pairs, covariance):
     fitter = Fitter(build(pairs, covariance, np.arange(len(PUBLISHED))), SECOND_MODE)
-    sampled = fit_model(fitter, "auto", np.random.default_rng(0), 50_000)
+    sampled = fit_model(fitter, "auto", np.random.default_rng(0), 200_000)
     source = "the 18 summary figures of Talton et al. (2019), not to their raw answers"
     thinned = sampled.idata.isel(draw=slice(None, None, sampled.idata["posterior"].sizes["draw"] // 250))
     sampled = type(sampled)(thinned, sampled.diagnostics, sampled.weighted, sampled.weights)
@@ -92,7 +92,7 @@ def replicate(model, seeds):
 def left_out(pairs, covariance):
     """Predict each figure at the mode of a fit to the other 17."""
     every = np.arange(len(PUBLISHED))
-    return np.array([Fitter(build(pairs, covariance, np.delete(every, at)), SECOND_MODE).mode["figures"][at] for at in every])
+    return np.array([Fitter(build(pairs, covariance, np.delete(every, at))).mode["figures"][at] for at in every])
 
 
 def main():

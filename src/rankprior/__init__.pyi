@@ -3,9 +3,13 @@ from . import scores as scores
 from . import simulate as simulate
 from . import study as study
 from .catalogue.counts import Catalogue as Catalogue
+from .catalogue.evaluation.checks import predictive_check as predictive_check
+from .catalogue.evaluation.checks import sensitivity as sensitivity
+from .catalogue.evaluation.held_out import evaluate as evaluate
+from .catalogue.evaluation.orders import compare_order as compare_order
+from .catalogue.posterior.api import posterior as posterior
+from .catalogue.posterior.api import rank as rank
 from .catalogue.posterior.snapshot import Posterior as Posterior
-from .catalogue.posterior.snapshot import posterior as posterior
-from .catalogue.posterior.snapshot import rank as rank
 from .catalogue.prior.fit import fit_prior as fit_prior
 from .catalogue.prior.result import PriorFit as PriorFit
 from .catalogue.prior.value import Prior as Prior

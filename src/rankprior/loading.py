@@ -8,12 +8,17 @@ from rankprior.choice.result import load_choice
 from rankprior.inference.storage import read_bytes, read_json
 from rankprior.tables.atomic import PathLike
 
-HDF5_MARK = b"\x89HDF"
+HDF5_MARK, PARQUET_MARK = b"\x89HDF", b"PAR1"
 
 
 def load(path_or_name: PathLike) -> Any:
     """Return what was saved at a path. Loading runs no code from the file and needs no PyMC."""
-    if read_bytes(path_or_name, len(HDF5_MARK)) != HDF5_MARK:
+    opening = read_bytes(path_or_name, len(HDF5_MARK))
+    if opening == PARQUET_MARK:
+        from rankprior.catalogue.posterior.storage import load_posterior
+
+        return load_posterior(path_or_name)
+    if opening != HDF5_MARK:
         document = read_json(path_or_name)
         decode = load_choice if document.get("format") == CHOICE_FORMAT else load_prior
         return decode(path_or_name, document)

@@ -1,13 +1,13 @@
 """Counts per item and level: all that a ranking needs to know."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Floats, Ints, distinct_rows, frozen, ratio
-from rankprior.tables.cells import id_text
+from rankprior.catalogue.weighting import Weighting
 from rankprior.tables.errors import InputError
 from rankprior.tables.scale import Scale
 
@@ -30,6 +30,8 @@ class Catalogue:
         The source's other item columns.
     notes
         The columns and scale that were used, and anything left out.
+    weighting
+        The weights and decay behind the counts.
     """
 
     items: pd.Index
@@ -37,6 +39,7 @@ class Catalogue:
     scale: Scale
     attributes: pd.DataFrame
     notes: tuple[str, ...] = ()
+    weighting: Weighting = field(default_factory=Weighting)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "counts", frozen(self.counts))
@@ -54,20 +57,22 @@ class Catalogue:
         positions, which = distinct_rows(self.counts.T)
         return frozen(self.counts[positions]), which
 
-    @cached_property
-    def _lookup(self) -> pd.Index:
-        return id_text(self.items)
+    @classmethod
+    def bare(cls, counts: Floats, scale: Scale) -> "Catalogue":
+        """Make a catalogue whose items are numbered from 0 and have no attributes."""
+        numbers = pd.RangeIndex(len(counts))
+        return cls(numbers, counts, scale, pd.DataFrame(index=numbers))
 
-    def positions(self, items: object) -> Ints:
-        """Return where each id is, or -1. The integer 10 finds the item '10'."""
-        return self._lookup.get_indexer(id_text(items))
+    def take(self, places: Ints) -> "Catalogue":
+        attributes = self.attributes.take(places).reset_index(drop=True)
+        return replace(self, items=self.items.take(places), counts=self.counts[places], attributes=attributes)
 
     def on(self, scale: Scale) -> "Catalogue":
         """Return the same ratings on another scale that has every level in use."""
         if scale == self.scale:
             return self
         counts = place_levels(self.counts, self.scale, scale, "The catalogue")
-        return Catalogue(self.items, counts, scale, self.attributes, self.notes)
+        return replace(self, counts=counts, scale=scale)
 
 
 def totals(counts: Floats) -> Floats:

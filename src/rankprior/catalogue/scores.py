@@ -120,12 +120,17 @@ def bayesian_average(
     """
     counts = _counts(counts)
     n, sums = counts.sum(axis=-1), cumulative(counts, levels)
-    if isinstance(m, str):
-        rules = {"min": np.min, "mean": np.mean, "max": np.max, "total": np.sum}
-        require_choice("m", m, rules)
-        m = float(rules[m](n[n > 0])) if n.any() else 0  # type: ignore[operator]
+    m = weight_of_average(n, m)
     pooled = ratio(sums.sum(), n.sum()) if centre is None else centre
     return ratio(_counts(m) * pooled + sums, m + n)
+
+
+def weight_of_average(n: Floats, m: float | str) -> float:
+    """Return `m` as a number, given the items' numbers of ratings."""
+    if not isinstance(m, str):
+        return m
+    require_choice("m", m, ("min", "mean", "max", "total"))
+    return float(getattr(np, "sum" if m == "total" else m)(n[n > 0])) if n.any() else 0.0
 
 
 def as_votes(counts: ArrayLike, levels: ArrayLike | None = None) -> tuple[Floats, Floats]:

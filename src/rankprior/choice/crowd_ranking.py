@@ -11,7 +11,7 @@ from rankprior.arrays import Floats, Ints, in_blocks
 from rankprior.catalogue.counts import Catalogue, raw_means, totals
 from rankprior.catalogue.posterior.ranking import best_first
 from rankprior.catalogue.reading.options import ReadOptions
-from rankprior.catalogue.reading.read import read_for_scale
+from rankprior.catalogue.reading.read import Expected, read_expecting
 from rankprior.catalogue.scores import as_votes
 from rankprior.choice.options import DISPLAYS, Display
 from rankprior.choice.pairs import Pairs
@@ -70,7 +70,8 @@ def inversions(model: Model, ranking: Source, display: Display | None, options: 
 
 def _read(model: Model, source: Source, options: ReadOptions) -> tuple[ChoiceFit, Catalogue]:
     given = None if model is None else as_choice_fit(model, VOTES)
-    catalogue = read_for_scale(source, None, options, for_means=given.structure.scale if given else None)
+    expected = Expected(scale_of_means=given.structure.scale if given else None)
+    catalogue = read_expecting(source, expected, options)
     return given or as_choice_fit(None, catalogue.scale), catalogue
 
 

@@ -12,7 +12,7 @@ from rankprior.choice.likelihood import Tally
 from rankprior.choice.preference import VECTORS, Structure
 from rankprior.inference.hyperpriors import add_variable
 from rankprior.inference.interpreter import interpreted
-from rankprior.inference.mixtures import mix_over_nodes
+from rankprior.inference.mixtures import add_rows, log_sum_over_nodes
 
 
 def add_parameters(hyperpriors: Mapping[str, Any]) -> dict[str, Any]:
@@ -30,6 +30,6 @@ def build_model(structure: Structure, tally: Tally, nodes: int, hyperpriors: Map
         else:
             entries = tally.counts.tocoo()
             answer, person = (np.repeat(each, entries.data.astype(np.int64)) for each in (entries.col, entries.row))
-            total = mix_over_nodes(by_answer, answer, person, quality_grid(nodes)[1]).sum()
+            total = log_sum_over_nodes(add_rows(by_answer, answer, person) + np.log(quality_grid(nodes)[1])).sum()
         pm.Potential("choices", total)
     return model

@@ -6,9 +6,9 @@ import os
 import sys
 from collections.abc import Sequence
 
-from cyclopts import App, Parameter
+from cyclopts import App, Group, Parameter
 
-from rankprior.cli import catalogue, choice, raters
+from rankprior.cli import catalogue, choice, raters, simulate, tuning
 from rankprior.tables.errors import RankpriorError
 
 
@@ -20,8 +20,20 @@ def build_app() -> App:
         default_parameter=Parameter(negative=(), allow_leading_hyphen=True),
         result_action="return_none",
     )
-    for command in (catalogue.rank, catalogue.fit, raters.raters, choice.choose, choice.fit_choice, choice.crowd):
-        app.command(command)
+    groups = {
+        "Catalogues": (catalogue.rank, catalogue.fit, catalogue.posterior, catalogue.slate),
+        "Tuning": (tuning.evaluate, tuning.check, tuning.sensitivity, tuning.compare_order),
+        "Raters and choices": (raters.raters, choice.choose, choice.fit_choice, choice.crowd),
+        "More": (simulate.build_app(),),
+    }
+    for place, (title, commands) in enumerate(groups.items()):
+        group = Group(title, sort_key=place)
+        for order, command in enumerate(commands):
+            if isinstance(command, App):
+                command.group = group
+                app.command(command)
+            else:
+                app.command(command, group=group, sort_key=order)
     return app
 
 

@@ -1,4 +1,4 @@
-"""Commands for catalogues."""
+"""Commands that rank a catalogue and sample from it."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import rankprior as rp
-from rankprior.catalogue.reading.options import ColumnOptions
+from rankprior.catalogue.reading.options import ColumnOptions, GroupOptions
 from rankprior.cli.common import (
     File,
     FileFlags,
@@ -21,10 +21,14 @@ from rankprior.cli.common import (
     merged,
     pairs,
 )
-from rankprior.tables.atomic import check_target
+from rankprior.tables.errors import InputError, listing
+from rankprior.tables.options import split_list
 
 ColumnFlags = Annotated[ColumnOptions | None, Parameter(name="*", group="Columns")]
-SavedPrior = Annotated[str | None, Parameter(help="A saved prior. By default one is fitted.")]
+GroupFlags = Annotated[GroupOptions | None, Parameter(name="*", group="Groups")]
+SavedPrior = Annotated[
+    str | None, Parameter(help="A saved or shipped prior. By default one is fitted.")
+]
 Utilities = Annotated[
     str | None, Parameter(help="What each level is worth, as in 1=-2,2=-1,3=0,4=1,5=3.")
 ]
@@ -39,9 +43,11 @@ def rank(
     by: str = "mean",
     utilities: Utilities = None,
     interval: Interval = 0.9,
+    percentile: bool = False,
     top: Top = None,
     seed: Seed = 0,
     columns: ColumnFlags = None,
+    groups: GroupFlags = None,
     layout: FileFlags = None,
 ) -> None:
     """Rank items, best first, each with a score and an interval.
@@ -50,18 +56,13 @@ def rank(
     ----------
     by
         mean, lower, quantile:Q, loss:L, or a classic score such as wilson or bayesian_average:25.
+    percentile
+        Add a strictly positive percentile, for a search engine's rank feature.
     """
-    check_output(output, file, prior)
-    table = rp.rank(
-        file,
-        prior,
-        by,
-        _utilities(utilities),
-        interval=interval,
-        seed=seed,
-        **merged(columns, layout),
-    )
-    emit(table, output, top)
+    options = merged(columns, groups, layout)
+    check_output(output, file, prior, options.get("items"))
+    worth = _utilities(utilities)
+    emit(rp.rank(file, prior, by, worth, interval=interval, percentile=percentile, seed=seed, **options), output, top)
 
 
 def fit(
@@ -74,6 +75,7 @@ def fit(
     hyperpriors: Hyperpriors = None,
     seed: Seed = 0,
     columns: ColumnFlags = None,
+    groups: GroupFlags = None,
     layout: FileFlags = None,
 ) -> None:
     """Learn a catalogue's prior and save it.
@@ -85,11 +87,76 @@ def fit(
     family
         auto is a Beta for two levels and the shifted mixture for more; dirichlet is the textbook.
     """
-    check_target(output, (file,))
-    chosen = pairs(hyperpriors, "--hyperprior")
-    rp.fit_prior(
-        file, method, seed, family=family, hyperpriors=chosen, **merged(columns, layout)
-    ).save(output)
+    from rankprior.tables.atomic import check_target
+
+    options, chosen = merged(columns, groups, layout), pairs(hyperpriors, "--hyperprior")
+    check_target(output, (file, options.get("items")))
+    rp.fit_prior(file, method, seed, family=family, hyperpriors=chosen, **options).save(output)
+
+
+def posterior(
+    file: File,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    prior: SavedPrior = None,
+    utilities: Utilities = None,
+    seed: Seed = 0,
+    columns: ColumnFlags = None,
+    groups: GroupFlags = None,
+    layout: FileFlags = None,
+) -> None:
+    """Save every item's posterior, for a process that serves slates.
+
+    Parameters
+    ----------
+    output
+        The Parquet file to write.
+    """
+    from rankprior.tables.atomic import check_target
+
+    options = merged(columns, groups, layout)
+    check_target(output, (file, prior, options.get("items")))
+    rp.posterior(file, prior, _utilities(utilities), seed=seed, **options).save(output)
+
+
+def slate(
+    file: Annotated[str, Parameter(help="A saved posterior, or ratings as for rank.")],
+    /,
+    *,
+    k: Annotated[int, Parameter(name=("-k", "--top"))] = 10,
+    candidates: str | None = None,
+    prior: SavedPrior = None,
+    utilities: Utilities = None,
+    output: Output = None,
+    seed: Seed = 0,
+    columns: ColumnFlags = None,
+    groups: GroupFlags = None,
+    layout: FileFlags = None,
+) -> None:
+    """Draw a Thompson slate. Another seed gives another slate.
+
+    Parameters
+    ----------
+    k
+        How many items.
+    candidates
+        Choose only among these ids, separated by commas.
+    """
+    import pandas as pd
+
+    from rankprior.catalogue.posterior.storage import is_posterior
+
+    options = merged(columns, groups, layout)
+    check_output(output, file, prior, options.get("items"))
+    if not is_posterior(file):
+        found = rp.posterior(file, prior, _utilities(utilities), **options)
+    elif unused := [*options, *(name for name, given in (("prior", prior), ("utilities", utilities)) if given)]:
+        raise InputError(f"A saved posterior is complete, so {listing(unused)} cannot apply.")
+    else:
+        found = rp.load(file)
+    ids = found.thompson(k, None if candidates is None else split_list(candidates), seed)
+    emit(pd.DataFrame({"item": ids, "rank": range(1, len(ids) + 1)}), output, k)
 
 
 def _utilities(text: str | None) -> Any:

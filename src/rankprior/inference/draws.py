@@ -16,9 +16,10 @@ def as_tree(
     """Label arrays whose first axes are chain and draw."""
     import xarray as xr
 
-    posterior = xr.Dataset(
-        {name: (("chain", "draw", *dims.get(name, ())), values) for name, values in draws.items()}
-    )
+    def axes(name: str) -> Sequence[str]:
+        return dims.get(name) or [f"{name}_dim_{at}" for at in range(np.ndim(draws[name]) - 2)]
+
+    posterior = xr.Dataset({name: (("chain", "draw", *axes(name)), own) for name, own in draws.items()})
     labels = {
         dim: np.arange(size) if coords.get(str(dim)) is None else list(coords[str(dim)])
         for dim, size in posterior.sizes.items()

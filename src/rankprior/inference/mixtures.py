@@ -2,16 +2,18 @@
 
 from typing import Any
 
-import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 
-from rankprior.arrays import Floats, Ints
+from rankprior.arrays import Ints
 
 
-def mix_over_nodes(by_term: Any, term_of: Ints, row_of: Ints, node_weights: Floats) -> Any:
-    """Add up each row's terms at every node, then average the nodes. All in logs."""
-    by_node = pt.zeros((int(row_of.max()) + 1, len(node_weights)))[row_of].inc(by_term[term_of])
-    by_node += np.log(node_weights)
+def add_rows(table: Any, picks: Ints, places: Ints) -> Any:
+    """Add row `picks[i]` of a table to row `places[i]` of the result, for every i."""
+    return pt.zeros((int(places.max()) + 1, table.type.shape[1]))[places].inc(table[picks])
+
+
+def log_sum_over_nodes(by_node: Any) -> Any:
+    """Return log-sum-exp along the rows, safely even where no rewrite steadies it."""
     peak = disconnected_grad(pt.max(by_node, axis=1))
     return peak + pt.log(pt.exp(by_node - peak[:, None]).sum(axis=1))

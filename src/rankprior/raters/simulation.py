@@ -10,9 +10,11 @@ import pandas as pd
 from rankprior.arrays import Floats, Ints, Seed
 from rankprior.raters.checks import rate_in_sequence
 from rankprior.raters.design import Design
-from rankprior.raters.fit import fit_raters
 from rankprior.raters.options import Settings
 from rankprior.raters.panel import Panel
+from rankprior.raters.reading import read_panels
+from rankprior.raters.sampling import Recipe, flat_draws
+from rankprior.raters.tables import shift_table
 from rankprior.tables.errors import InputError, require_choice
 from rankprior.tables.scale import ScaleLike, declared_scale
 
@@ -163,7 +165,10 @@ def shift_power(
         found = []
         for _ in range(studies):
             ratings = panel(size, shift=shift, seed=rng, **study).ratings
-            table = fit_raters(ratings, rng, scale=study.get("scale", "1:5")).shift
+            settings = Settings()
+            (own,) = read_panels(ratings, settings, None, None, {"scale": study.get("scale", "1:5")}).values()
+            design = Design(own, settings)
+            table = shift_table(design, flat_draws(Recipe().sample(design, rng)[0]), (0.05, 0.95))
             if table is None:
                 raise InputError("A shift needs an order of presentation.")
             found.append(table.iloc[0][["lower", "upper"]].to_numpy(float))

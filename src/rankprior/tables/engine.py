@@ -27,7 +27,7 @@ def connect(scratch: Path | None = None) -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(
         config={"temp_directory": spill, "autoinstall_known_extensions": False}
     )
-    connection.execute("SET enable_progress_bar = false")
+    connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
     return connection
 
 

@@ -9,9 +9,10 @@ from rankprior.tables.errors import reject_unknown
 if TYPE_CHECKING:
     Names = str | Sequence[str]
     Span = str | Sequence[float]
+    Anything = Any
     LevelNames = Names | Mapping[float, str]
 else:
-    Names = Span = LevelNames = str
+    Names = Span = LevelNames = Anything = str
 
 
 class FileOptions(TypedDict, total=False):

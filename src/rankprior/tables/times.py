@@ -1,6 +1,7 @@
 """Times as people and spreadsheets write them."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,17 +40,40 @@ def read_times(cells: Cells, time_format: str | None = None) -> Floats:
     return readings[0][which]
 
 
-def _from_numbers(numbers: Floats, spellings: pd.Index) -> Floats:
-    """Tell years, spreadsheet days, YYYYMMDD and Unix time in any unit apart by their size."""
-    low, high = np.nanmin(numbers, initial=np.inf), np.nanmax(numbers, initial=0)
-    whole = not np.any(numbers[np.isfinite(numbers)] % 1)
-    if whole and (1900 <= low <= high <= 2100 or 1900_00_00 <= low <= high <= 2100_00_00):
-        dates = _parse(spellings.str.removesuffix(".0"), "%Y" if high < 1e4 else "%Y%m%d")
-        if np.isfinite(dates).all():
-            return dates
+def read_moment(given: Any) -> float:
+    """Read one time: a date, ISO text, or a number as in a column of times."""
+    try:
+        if not isinstance(given, str | int | float | np.number):
+            given = pd.Timestamp(given).isoformat()
+        text = pd.Index([str(given).strip()])
+        number = pd.to_numeric(text, errors="coerce").to_numpy(np.float64)
+        seconds = _from_numbers(number, text)[0] if np.isfinite(number[0]) else _parse(text, "ISO8601")[0]
+    except (TypeError, ValueError):
+        seconds = np.nan
+    if not np.isfinite(seconds):
+        raise InputError(f"Write a time as in 2024-03-31 or 2024-03-31T12:00; got {given!r}.")
+    return float(seconds)
+
+
+def numeric_clock(low: float, high: float) -> tuple[float, float] | None:
+    """Return the start and the unit, in seconds, of times with this range, or None for a calendar.
+
+    Size tells years, spreadsheet days, YYYYMMDD and Unix time in any unit apart.
+    """
+    if 1900 <= low <= high <= 2100 or 1900_00_00 <= low <= high <= 2100_00_00:
+        return None
     if 25_569 <= low <= high <= 60_000:
-        return SPREADSHEET_EPOCH + (numbers * DAY).round(3)
-    return numbers / 1000 ** max(int(np.log10(max(min(high, 1e19), 1)) - 8) // 3, 0)
+        return SPREADSHEET_EPOCH, DAY
+    return 0.0, 1000.0 ** -max(int(np.log10(np.clip(high, 1, 1e19)) - 8) // 3, 0)
+
+
+def _from_numbers(numbers: Floats, spellings: pd.Index) -> Floats:
+    high = np.nanmax(numbers, initial=0)
+    clock = numeric_clock(np.nanmin(numbers, initial=np.inf), high)
+    if clock is None:
+        dates = _parse(spellings.str.removesuffix(".0"), "%Y" if high < 1e4 else "%Y%m%d")
+        return dates if np.isfinite(dates).all() else numbers
+    return numbers * clock[1] + clock[0]
 
 
 def _likely_formats(example: str) -> list[str]:

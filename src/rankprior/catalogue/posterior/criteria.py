@@ -18,10 +18,13 @@ def _on_votes(formula: Callable[..., Floats]) -> Callable[..., Floats]:
     return lambda counts, values, *more: formula(*scores.as_votes(counts, values), *more)
 
 
+def jacobs_counts(levels: int, each: float | None) -> list[float]:
+    """Return the pretend ratings of Jacobs's own examples, unless told how many per level."""
+    return [10, 4] if levels == 2 and each is None else [2 if each is None else each] * levels
+
+
 def _jacobs(counts: Floats, values: Floats, each: float | None = None) -> Floats:
-    """Use the pretend ratings of Jacobs's own examples, unless told how many per level."""
-    example = [10, 4] if len(values) == 2 else [2] * len(values)
-    return scores.jacobs(counts, example if each is None else [each] * len(values), values)
+    return scores.jacobs(counts, jacobs_counts(len(values), each), values)
 
 
 CLASSIC: dict[str, Callable[..., Floats]] = {

@@ -20,13 +20,15 @@ def ranked_table(
     utilities: Floats,
     criterion: Criterion,
     tails: tuple[float, float],
+    percentile: bool = False,
 ) -> pd.DataFrame:
     """Score each distinct row of counts once, then lay the items out best first."""
     wanted = tails if criterion.quantile is None else (*tails, criterion.quantile)
     with ThreadPoolExecutor(1) as background:
         by_id = background.submit(sort_order, catalogue.items)
-        rows, which = catalogue.distinct
+        rows, which = prior.distinct_evidence(catalogue)
         summary = Summary.of(prior, rows, utilities, wanted)
+    rows = rows[:, : len(utilities)]
     n = totals(rows)
     by_row = {
         "score": summary.mean if criterion.quantile is None else summary.quantiles[2],
@@ -52,6 +54,9 @@ def ranked_table(
         **{name: values[picked] for name, values in by_row.items()},
         **own,
     }
+    if percentile:
+        scores = pd.Series(columns["score"]).round(12)
+        columns["percentile"] = 100 * scores.rank(method="max", na_option="top", pct=True).to_numpy()
     table = pd.DataFrame(columns, copy=False)
     if len(catalogue.attributes.columns):
         table = beside(table, catalogue.attributes.take(order), after=len(columns))

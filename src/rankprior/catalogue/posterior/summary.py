@@ -50,7 +50,7 @@ def _summarise(
     mean, by_point = _moments(prior, rows, unit)
     pooled = FittedBeta.of(by_point.mean(axis=-1))
     quantiles = pooled.quantiles(tails)
-    evidence = rows.sum(axis=1) + np.median(pseudo.sum(axis=1))
+    evidence = rows[:, : len(unit)].sum(axis=1) + np.median(pseudo.sum(axis=1))
     odd = pooled.too_heavy
     if tails.size and by_point.shape[-1] > 1:
         # Where the points disagree, their mixture need not look like any one Beta.
@@ -80,6 +80,7 @@ def _moments(prior: Prior, rows: Floats, unit: Floats) -> tuple[Floats, Floats]:
     points, nodes, levels = prior.pseudo_counts.shape
     pseudo = prior.pseudo_counts.reshape(-1, levels)
     weights = prior.responsibilities(rows).reshape(len(rows), points, nodes)
+    rows = rows[:, :levels]
     total = rows.sum(axis=1)[:, None] + prior.pseudo_counts[:, 0].sum(axis=-1)
 
     def average(values: Floats, order: int) -> Floats:

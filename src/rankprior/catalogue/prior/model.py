@@ -14,7 +14,7 @@ from rankprior.catalogue.prior.evidence import Terms, quality_grid, shifted, usa
 from rankprior.catalogue.prior.sample import Sample
 from rankprior.inference.hyperpriors import add_variable, is_fixed
 from rankprior.inference.interpreter import interpreted
-from rankprior.inference.mixtures import mix_over_nodes
+from rankprior.inference.mixtures import add_rows, log_sum_over_nodes
 from rankprior.tables.errors import InputError
 from rankprior.tables.scale import Scale
 
@@ -36,15 +36,19 @@ def build_model(
 ) -> pm.Model:
     """Return the model. With one node it is the Beta-binomial or Dirichlet-multinomial."""
     with interpreted(), pm.Model(coords={"level": scale.levels}, model=None) as model:
-        shares = _base_shares(sample, hyperpriors)
-        concentration = add_variable("concentration", hyperpriors["concentration"], positive=True)
-        concentration = usable(concentration)
+        shares, concentration = base_dirichlet(sample, hyperpriors)
         if nodes > 1:
             spread = add_variable("spread", hyperpriors["spread"], positive=True)
             shares = shifted(shares, pt.exp(spread * quality_grid(nodes)[0][:, None]))
         pseudo_counts = (concentration * pt.atleast_2d(shares)).T
         pm.Potential("ratings", _log_likelihood(sample, pseudo_counts, concentration, nodes))
     return model
+
+
+def base_dirichlet(sample: Sample, hyperpriors: Mapping[str, Any]) -> tuple[Any, Any]:
+    """Add the shares and the concentration of an item of average quality to the open model."""
+    shares = _base_shares(sample, hyperpriors)
+    return shares, usable(add_variable("concentration", hyperpriors["concentration"], positive=True))
 
 
 def _base_shares(sample: Sample, hyperpriors: Mapping[str, Any]) -> Any:
@@ -72,17 +76,20 @@ def _pooled_logits(sample: Sample) -> Floats:
     return np.log(pooled.cumsum()[:-1] / pooled[::-1].cumsum()[-2::-1])
 
 
-def _log_likelihood(sample: Sample, pseudo_counts: Any, concentration: Any, nodes: int) -> Any:
-    """Return the log probability of all counts. Pseudo-counts are by level and node."""
+def log_terms(sample: Sample, pseudo_counts: Any, concentration: Any) -> tuple[Any, Any]:
+    """Return the likelihood's numerators by pair and node, and the sum of its denominators."""
     sizes = Terms.of(totals(sample.rows)[:, None])
     by_size = _with_orderings(sizes, concentration[None, None])
-    by_pair = _with_orderings(sample.terms, pseudo_counts)
-    denominators = (_uses(sizes, sample.weights) * by_size[:, 0]).sum()
+    return _with_orderings(sample.terms, pseudo_counts), (_uses(sizes, sample.weights) * by_size[:, 0]).sum()
+
+
+def _log_likelihood(sample: Sample, pseudo_counts: Any, concentration: Any, nodes: int) -> Any:
+    """Return the log probability of all counts. Pseudo-counts are by level and node."""
+    by_pair, denominators = log_terms(sample, pseudo_counts, concentration)
     if nodes == 1:
         return (_uses(sample.terms, sample.weights) * by_pair[:, 0]).sum() - denominators
-    terms = sample.terms
-    by_row = mix_over_nodes(by_pair, terms.pair_of, terms.row_of, quality_grid(nodes)[1])
-    return (sample.weights * by_row).sum() - denominators
+    by_node = add_rows(by_pair, sample.terms.pair_of, sample.terms.row_of) + np.log(quality_grid(nodes)[1])
+    return (sample.weights * log_sum_over_nodes(by_node)).sum() - denominators
 
 
 def _with_orderings(terms: Terms, pseudo_counts: Any) -> Any:

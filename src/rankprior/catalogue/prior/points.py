@@ -1,12 +1,15 @@
 """From thousands of draws of the hyperparameters to the few points that scoring needs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
+from scipy.special import softmax
 
 from rankprior.arrays import Floats
+from rankprior.catalogue.counts import Catalogue
 from rankprior.catalogue.posterior.summary import Summary
 from rankprior.catalogue.prior.evidence import quality_grid, shifted, usable
+from rankprior.catalogue.prior.grouping import Grouping
 from rankprior.catalogue.prior.value import Prior
 from rankprior.tables.scale import Scale
 
@@ -15,20 +18,19 @@ POINTS = 48
 NEGLIGIBLE = 0.004
 
 
-def condense(
-    draws: Mapping[str, Floats], weights: Floats, scale: Scale, nodes: int, rows: Floats
-) -> Prior:
+def coordinates(draws: Mapping[str, Floats]) -> Floats:
+    """Return log concentration, spread and log shares by draw. Scores are nearly linear in these."""
+    spread = draws.get("spread", 0 * draws["concentration"])
+    return np.column_stack([np.log(draws["concentration"]), spread, np.log(draws["shares"].clip(1e-300))])
+
+
+def condense(draws: Mapping[str, Floats], weights: Floats, build: Callable[[Floats], Prior], rows: Floats) -> Prior:
     """Return a prior that scores like the whole posterior. `rows` are counts to check it on."""
-    spread = draws.get("spread", np.zeros(len(weights)))
-    # In these coordinates scores are nearly linear, so a mean and covariance carry most of it.
-    logs = np.column_stack(
-        [np.log(draws["concentration"]), spread, np.log(draws["shares"].clip(1e-300))]
-    )
-    many = _prior_at(_matching_points(logs, weights), scale, nodes)
-    one = _prior_at((weights @ logs)[None], scale, nodes)
-    probes = np.vstack(
-        [np.zeros(len(scale)), np.eye(len(scale))[[0, -1]], rows[:: len(rows) // 40 + 1]]
-    )
+    logs = coordinates(draws)
+    many, one = build(_matching_points(logs, weights)), build((weights @ logs)[None])
+    scale = one.scale
+    probes = np.vstack([np.zeros(len(scale)), np.eye(len(scale))[[0, -1]], rows[:: len(rows) // 40 + 1]])
+    probes = one.evidence(Catalogue.bare(probes, scale))
     full, brief = (Summary.of(prior, probes, scale.values, (0.05, 0.95)) for prior in (many, one))
     moved = np.maximum(
         np.abs(full.quantiles - brief.quantiles).max(axis=0), np.abs(full.mean - brief.mean)
@@ -54,10 +56,13 @@ def _matching_points(draws: Floats, weights: Floats) -> Floats:
     return centre + np.sqrt(POINTS) * (left @ right * sizes) @ axes
 
 
-def _prior_at(points: Floats, scale: Scale, nodes: int) -> Prior:
+def prior_at(points: Floats, scale: Scale, nodes: int, grouping: Grouping | None = None) -> Prior:
+    """Return the prior at these coordinates."""
     qualities, node_weights = quality_grid(nodes)
-    concentration, spread = np.exp(points[:, :1, None]), np.abs(points[:, 1:2, None])
-    shares = np.exp(points[:, None, 2:])
-    shares /= shares.sum(axis=-1, keepdims=True)
-    shares = shifted(shares, np.exp(spread * qualities[:, None]))
-    return Prior(scale, np.maximum(usable(concentration) * shares, 1e-300), node_weights)
+    shifts = np.abs(points[:, 1:2, None]) * qualities[:, None]
+    if grouping is not None:
+        shifts = np.array(grouping.lattice)[:, None]
+        node_weights = softmax(grouping.log_weights(np.zeros((1, 2)))[0], axis=1).mean(axis=0).clip(1e-300)
+    shares = shifted(softmax(points[:, None, 2:], axis=-1), np.exp(shifts))
+    pseudo_counts = np.maximum(usable(np.exp(points[:, :1, None])) * shares, 1e-300)
+    return Prior(scale, pseudo_counts, node_weights, grouping)

@@ -6,6 +6,9 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import pandas as pd
+
 from rankprior.catalogue.prior.value import FORMAT, VERSION, Prior
 from rankprior.inference.diagnostics import Diagnostics
 from rankprior.inference.draws import as_tree
@@ -64,6 +67,20 @@ class PriorFit:
         return self._model
 
     @property
+    def effects(self) -> pd.DataFrame:
+        """Each group's shift in logits and the `score` of an unrated item in it alone; each covariate's shift per unit."""
+        grouping, prior = self.prior.grouping, self.prior
+        if grouping is None:
+            raise AttributeError("This prior was fitted without groups or covariates.")
+        tables = []
+        for name, own in grouping.groups.items():
+            placed = np.column_stack([np.add(own.shifts, own.baseline), own.variances])
+            scores = prior.predictive(np.hstack([np.zeros((len(placed), len(prior.scale))), placed])) @ prior.scale.values
+            tables.append(pd.DataFrame({"column": name, "group": own.labels, "shift": placed[:, 0], "sd": np.sqrt(placed[:, 1]), "score": scores}))
+        tables += [pd.DataFrame({"column": [name], "shift": own.per_unit}) for name, own in grouping.covariates.items()]
+        return pd.concat(tables, ignore_index=True)
+
+    @property
     def summary(self) -> str:
         """The prior, its source and its convergence, in a line."""
         sample = f"a balanced sample of {self.items_used:,} of " * (self.items_used < self.items)
@@ -77,7 +94,7 @@ class PriorFit:
         draws = {
             str(name): values
             for name, values in self.idata["posterior"].data_vars.items()
-            if not str(name).endswith("__")
+            if not str(name).endswith(("__", "_z"))
         }
         fit = {
             "diagnostics": asdict(self.diagnostics),
@@ -87,6 +104,7 @@ class PriorFit:
             "distinguishable": self.distinguishable,
         }
         posterior = {
+            "coords": {str(dim): values[dim].to_numpy().tolist() for values in draws.values() for dim in values.dims[2:]},
             "dims": {name: values.dims[2:] for name, values in draws.items()},
             "draws": {name: values.to_numpy().tolist() for name, values in draws.items()},
         }
@@ -103,7 +121,7 @@ def load_prior(path: PathLike, document: Mapping[str, Any]) -> Prior | PriorFit:
             return prior
         fit = {**document["fit"], "diagnostics": Diagnostics(**document["fit"]["diagnostics"])}
         draws, dims = document["posterior"]["draws"], document["posterior"]["dims"]
-        coords = {"level": prior.scale.levels}
+        coords = document["posterior"]["coords"]
         return PriorFit(prior, **fit, _idata=lambda: as_tree(draws, dims, coords))
 
 

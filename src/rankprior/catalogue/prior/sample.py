@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc
 
-from rankprior.arrays import Floats
+from rankprior.arrays import Floats, Ints, distinct_rows
 from rankprior.catalogue.counts import Catalogue, raw_means, totals
 from rankprior.catalogue.prior.evidence import Terms
 
@@ -29,9 +29,14 @@ class Sample:
     def of(cls, catalogue: Catalogue) -> "Sample":
         """Take every rated item."""
         rows, which = catalogue.distinct
-        n = totals(rows)
-        capped = rows[n > 0] * np.minimum(1, MOST_RATINGS / n[n > 0])[:, None]
-        return cls(capped, np.bincount(which, minlength=len(rows))[n > 0].astype(np.float64))
+        rated = totals(rows) > 0
+        return cls(_capped(rows[rated]), np.bincount(which, minlength=len(rows))[rated].astype(np.float64))
+
+    @classmethod
+    def of_rows(cls, counts: Floats) -> tuple["Sample", Ints]:
+        """Take rated items, and also return which row each has."""
+        first, which = distinct_rows(counts.T)
+        return cls(_capped(counts[first]), np.bincount(which).astype(np.float64)), which
 
     @cached_property
     def terms(self) -> Terms:
@@ -117,3 +122,7 @@ def _summaries(rows: Floats, pooled: Floats) -> tuple[Floats, Floats]:
         divergence,
     ]
     return np.array(shapes), np.array([np.ones_like(n), n / (n + 5), n / (n + 50)])
+
+
+def _capped(rows: Floats) -> Floats:
+    return rows * np.minimum(1, MOST_RATINGS / totals(rows))[:, None]

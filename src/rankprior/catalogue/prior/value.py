@@ -1,14 +1,18 @@
 """The prior as a value: an array of Dirichlets."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
 
-from rankprior.arrays import Floats, frozen
+from rankprior.arrays import Floats, Ints, distinct_rows, frozen, in_blocks
+from rankprior.catalogue.counts import Catalogue
 from rankprior.catalogue.prior.evidence import Terms
+from rankprior.catalogue.prior.grouping import Grouping
+from rankprior.catalogue.weighting import Weighting
 from rankprior.inference.storage import write_json
 from rankprior.tables.atomic import PathLike
 from rankprior.tables.errors import InputError
@@ -31,11 +35,17 @@ class Prior:
         hyperparameters; nodes are grades of hidden quality. A Beta prior has one of each.
     node_weights
         The probability of each node.
+    grouping
+        How groups and covariates change those probabilities, if they do.
+    weighting
+        The weights and decay that it was fitted with, and that ranking applies in turn.
     """
 
     scale: Scale
     pseudo_counts: Floats
     node_weights: Floats
+    grouping: Grouping | None = None
+    weighting: Weighting = field(default_factory=Weighting)
 
     def __post_init__(self) -> None:
         counts, weights = frozen(self.pseudo_counts), frozen(self.node_weights)
@@ -80,13 +90,56 @@ class Prior:
         return float(within.mean() / ((from_shape + from_quality) @ self.node_weights).mean())
 
     def with_strength(self, strength: float) -> "Prior":
-        """Return one Dirichlet with the same expected shares, worth `strength` ratings."""
+        """Return one Dirichlet with the same expected shares, worth `strength` ratings.
+
+        It has no groups, and its scores are damped means.
+        """
         if not 0 < strength < np.inf:
             raise InputError(f"The strength must be positive and finite; got {strength}.")
-        return Prior(self.scale, strength * self.shares[None, None], np.ones(1))
+        return Prior(self.scale, strength * self.shares[None, None], np.ones(1), None, self.weighting)
+
+    def evidence(self, catalogue: Catalogue) -> Floats:
+        """Return a row per item: its counts and then, under groups, its offset and that one's variance."""
+        if self.grouping is None:
+            return catalogue.counts
+        return np.hstack([catalogue.counts, self.grouping.place(catalogue)])
+
+    def distinct_evidence(self, catalogue: Catalogue) -> tuple[Floats, Ints]:
+        """Return the distinct rows of evidence, and which of them each item has."""
+        if self.grouping is None:
+            return catalogue.distinct
+        rows = self.evidence(catalogue)
+        first, which = distinct_rows(rows.T)
+        return rows[first], which
+
+    def at_point(self, point: int) -> "Prior":
+        """Return the prior under one value of the hyperparameters."""
+        if len(self.pseudo_counts) == 1:
+            return self
+        own = slice(point, point + 1)
+        grouping = self.grouping and replace(self.grouping, spreads=self.grouping.spreads[own])
+        return replace(self, pseudo_counts=self.pseudo_counts[own], grouping=grouping)
+
+    def at_random_point(self, rng: np.random.Generator) -> "Prior":
+        return self if len(self.pseudo_counts) == 1 else self._points[rng.integers(len(self._points))]
+
+    @cached_property
+    def _points(self) -> list["Prior"]:
+        return [self.at_point(point) for point in range(len(self.pseudo_counts))]
+
+    def predictive(self, rows: Floats) -> Floats:
+        """Return, for each row of evidence, the chance that its next rating is of each level."""
+        pseudo = self.pseudo_counts.reshape(-1, len(self.scale))
+
+        def expected(at: slice) -> Floats:
+            counts = rows[at, : len(self.scale)]
+            weights = self.responsibilities(rows[at]) / (counts.sum(axis=1)[:, None] + pseudo.sum(axis=1))
+            return weights @ pseudo + weights.sum(axis=1)[:, None] * counts
+
+        return np.concatenate(in_blocks(expected, len(rows), 500_000 // len(pseudo) + 1))
 
     def responsibilities(self, rows: Floats) -> Floats:
-        """Return the posterior probability of each Dirichlet, flattened, for each row of counts.
+        """Return the posterior probability of each Dirichlet, flattened, for each row of evidence.
 
         Counts reweight the nodes within a point only. The points were learned from these same
         ratings, so reweighting them too would count each item twice.
@@ -96,13 +149,13 @@ class Prior:
             return np.full((len(rows), points), 1 / points)
         from scipy.sparse import coo_array
 
-        terms = Terms.of(rows)
+        terms = Terms.of(rows[:, :levels])
         entries = (np.ones(len(terms.row_of)), (terms.row_of, terms.pair_of))
         has_pair = coo_array(entries, (len(rows), len(terms.counts)))
         by_pair = terms.log_rising(self.pseudo_counts.reshape(-1, levels).T, gammaln)
         # A point's nodes share one total, so the Dirichlet's denominator cancels.
         weights: Floats = (has_pair.tocsr() @ by_pair).reshape(len(rows), points, nodes)
-        weights += np.log(self.node_weights)
+        weights += self.grouping.log_weights(rows[:, levels:]) if self.grouping else np.log(self.node_weights)
         weights -= weights.max(axis=-1, keepdims=True)
         np.exp(weights.clip(min=-200), out=weights)  # subnormal numbers are very slow
         weights /= points * weights.sum(axis=-1, keepdims=True)
@@ -118,12 +171,15 @@ class Prior:
             "levels": list(self.scale.levels),
             "node_weights": self.node_weights.tolist(),
             "pseudo_counts": self.pseudo_counts.tolist(),
+            "grouping": self.grouping and asdict(self.grouping),
+            "weighting": asdict(self.weighting),
         }
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> "Prior":
         scale = Scale(tuple(map(float, fields["levels"])))
-        return cls(scale, fields["pseudo_counts"], fields["node_weights"])
+        grouping = fields["grouping"] and Grouping.from_dict(fields["grouping"])
+        return cls(scale, fields["pseudo_counts"], fields["node_weights"], grouping, Weighting(**fields["weighting"]))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Prior) and self.to_dict() == other.to_dict()
@@ -131,9 +187,9 @@ class Prior:
     def __repr__(self) -> str:
         worth = f"{self.strength:,.0f}" if self.strength >= 100 else f"{self.strength:#.2g}"
         worth = worth.removesuffix(".")
-        if self.scale.is_votes:
-            return f"Prior worth {worth} votes at {_percent(self.mean)}"
-        return f"Prior worth {worth} ratings at {self.mean:.2f}, on the scale {self.scale}"
+        text = f"votes at {_percent(self.mean)}" if self.scale.is_votes else f"ratings at {self.mean:.2f}, on the scale {self.scale}"
+        moved = f", moved by {', '.join([*self.grouping.groups, *self.grouping.covariates])}" if self.grouping else ""
+        return f"Prior worth {worth} {text}{moved}"
 
     @property
     def _node_shares(self) -> Floats:

@@ -94,7 +94,7 @@ def is_header(columns: Sequence[str], options: ReadOptions) -> bool:
     shape = _shape(columns, options)
     if shape == "levels" and "levels" not in options:
         # A row of bare numbers is a header only where it comes first, as it may well be data.
-        return any(re.search(r"[^-\d.,]", name) for name in chain(*level_families(columns)))
+        return any(re.search(r"[^\W\d_]|[★⭐]", name) for name in chain(*level_families(columns)))
     if shape == "ratings":
         return bool(_item_candidates(columns, shape, options))
     return shape is not None

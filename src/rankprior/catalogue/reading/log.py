@@ -1,13 +1,18 @@
 """One row per rating: count inside the engine, then interpret the few distinct values."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from rankprior.arrays import Floats
 from rankprior.catalogue.counts import Catalogue, empty_counts
 from rankprior.catalogue.reading.layout import TOTAL_NAMES, Layout
+from rankprior.catalogue.reading.weights import TIME, WEIGHT, Weights
+from rankprior.catalogue.weighting import Weighting
 from rankprior.tables.cells import Cells, other_columns
 from rankprior.tables.errors import InputError
 from rankprior.tables.names import TIME_NAMES, USER_NAMES, candidates, plain, vocabulary
@@ -15,54 +20,76 @@ from rankprior.tables.numbers import read_ratings_column
 from rankprior.tables.scale import Scale, ScaleLike, settle_scale
 from rankprior.tables.table import Frame, Table
 
-N = "_rankprior_n"
+N, LATE = "_rankprior_n", "_rankprior_late"
 ROWS_PREVIEWED = 5000
 PER_RATING_NAMES = (
     USER_NAMES | TIME_NAMES | vocabulary("id reviewid ratingid review reviewtext comment email ip")
 )
 
 
-def read_log(
-    table: Table, layout: Layout, declared: ScaleLike | None, saved: Scale | None
-) -> Catalogue:
-    """Count ratings per item and level, keeping the columns that never vary within an item."""
-    assert layout.item is not None
-    item, rating = layout.item, layout.roles["rating"]
-    extras = _possible_attributes(table, layout)
-    groups = table.collect(lambda frame: _tally(frame, [item, rating], extras))
+class Log:
+    """A table of single ratings, which can be counted under any weighting."""
 
-    ids = _grouped_cells(table, groups, item).ids("item")
-    cells = _grouped_cells(table, groups, rating)
-    ratings, n = read_ratings_column(cells), groups[N].to_numpy(dtype=np.float64)
-    scale, positions = settle_scale(cells, ratings, n, declared, saved)
-    rated = positions >= 0
+    def __init__(self, table: Table, layout: Layout, declared: ScaleLike | None, saved: Scale | None) -> None:
+        assert layout.item is not None
+        self.table, self.item, self.rating = table, layout.item, layout.roles["rating"]
+        self.declared, self.saved = declared, saved
+        self.extras = _possible_attributes(table, layout)
 
-    which, items = pd.factorize(ids, sort=True)
-    if len(items) == n.sum() > 1 and (count := candidates(table.columns, TOTAL_NAMES)):
-        raise InputError(
-            f"{table.name} has one row per item and a count, {count[0]!r}, so {rating!r} is not "
-            f"a single rating. Pass it as --mean."
+    def weights(self, weighting: Weighting, shuffle: np.random.Generator | None = None) -> Weights:
+        return Weights(self.table, [self.item, self.rating, *self.extras], weighting, shuffle)
+
+    def tally(self, frame: Frame, weights: Weights, weighting: Weighting) -> Frame:
+        """Return a row per item and rating, with the ratings' number, weight and attributes."""
+        extras = self.kept(weights)
+        frame, schema = weights.attach(frame), frame.collect_schema()
+        # Categories have no order to take a minimum in.
+        labels = [name for name in extras if schema[name] in (nw.Categorical, nw.Enum)]
+        columns = {name: nw.col(name).cast(nw.String) for name in labels}
+        if weighting.changes_counts:
+            columns[WEIGHT] = weights.of_each_rating(weighting)
+        if weighting.uses_time:
+            columns[LATE] = (nw.col(TIME) > weighting.as_of).cast(nw.Float64)
+        frame = frame.with_columns(**columns) if columns else frame
+        return frame.group_by(self.item, self.rating).agg(
+            nw.len().alias(N),
+            *(nw.col(name).sum() for name in (WEIGHT, LATE) if name in columns),
+            *(nw.col(name).min() for name in extras),
+            *(nw.col(name).max().alias(N + name) for name in extras),
         )
-    counts = empty_counts(len(items), scale)
-    np.add.at(counts, (which[rated], positions[rated]), n[rated])
-    blanks = n[~rated].sum()
-    notes = (f"Left out {blanks:,.0f} blank rating{'s' * int(blanks > 1)}.",) if blanks else ()
-    attributes = other_columns(table, _constant_within(groups, which, extras), used=set())
-    return Catalogue(pd.Index(items), counts, scale, attributes, notes)
 
+    def kept(self, weights: Weights) -> list[str]:
+        return [name for name in self.extras if name not in weights.columns]
 
-def _tally(frame: Frame, keys: list[str], extras: list[str]) -> Frame:
-    schema = frame.collect_schema()
-    # Categories have no order, and pandas would list combinations that never occur.
-    labels = [name for name in extras if schema[name] in (nw.Categorical, nw.Enum)]
-    frame = frame.select(*keys, *extras).with_columns(
-        nw.col(name).cast(nw.String) for name in labels
-    )
-    return frame.group_by(keys).agg(
-        nw.len().alias(N),
-        *(nw.col(name).min() for name in extras),
-        *(nw.col(name).max().alias(N + name) for name in extras),
-    )
+    def levels(self, groups: pd.DataFrame) -> tuple[Scale, Any, list[str]]:
+        """Return the scale, each group's place on it or -1, and notes on what is left out."""
+        cells, n = self.cells(groups, self.rating), groups[N].to_numpy(np.float64)
+        scale, positions = settle_scale(cells, read_ratings_column(cells), n, self.declared, self.saved)
+        blanks, late = n[positions < 0].sum(), groups[LATE].sum() if LATE in groups else 0
+        notes = [f"Left out {blanks:,.0f} blank rating{'s' * int(blanks > 1)}."] * int(blanks > 0)
+        return scale, positions, notes + [f"Left out ratings after the as-of time: {late:,.0f}."] * int(late > 0)
+
+    def count(self, weights: Weights, weighting: Weighting) -> Catalogue:
+        """Count ratings per item and level, keeping the columns that never vary within an item."""
+        groups = weights.table.collect(lambda frame: self.tally(frame, weights, weighting))
+        ids = self.cells(groups, self.item).ids("item")
+        scale, positions, notes = self.levels(groups)
+        which, items = pd.factorize(ids, sort=True)
+        totals = [name for name in candidates(self.table.columns, TOTAL_NAMES) if name != weighting.weight]
+        if totals and len(items) == groups[N].sum() > 1:
+            raise InputError(
+                f"{self.table.name} has one row per item and a count, {totals[0]!r}, so "
+                f"{self.rating!r} is not a single rating. Pass it as --mean."
+            )
+        counts, rated = empty_counts(len(items), scale), positions >= 0
+        amounts: Floats = groups[WEIGHT if WEIGHT in groups else N].to_numpy(np.float64)
+        np.add.at(counts, (which[rated], positions[rated]), amounts[rated])
+        attributes = other_columns(self.table, _constant_within(groups, which, self.kept(weights)), set())
+        weighting = replace(weighting, time=weights.time) if weighting.changes_counts else Weighting()
+        return Catalogue(pd.Index(items), counts, scale, attributes, tuple(notes), weighting)
+
+    def cells(self, groups: pd.DataFrame, name: str) -> Cells:
+        return Cells(self.table, name, groups[name], _row_finder(self.table, groups[name], name))
 
 
 def _possible_attributes(table: Table, layout: Layout) -> list[str]:
@@ -75,24 +102,26 @@ def _possible_attributes(table: Table, layout: Layout) -> list[str]:
     ]
     if not names:
         return []
-    head = table.collect(lambda frame: frame.select(str(layout.item), *names).head(ROWS_PREVIEWED))
-    varies = head.groupby(layout.item).nunique().max() > 1
-    return [name for name in names if not varies[name]]
+    item = str(layout.item)
+
+    def variety(frame: Frame) -> Frame:
+        head = frame.select(item, *names).head(ROWS_PREVIEWED)
+        kinds = head.group_by(item).agg(nw.col(names).n_unique())
+        return kinds.select(nw.col(names).max())
+
+    # Blanks count as a value here, so two values may yet be one.
+    most = table.collect(variety).fillna(0).iloc[0]
+    return [name for name in names if most[name] <= 2]
 
 
 def _constant_within(groups: pd.DataFrame, which: object, extras: list[str]) -> pd.DataFrame:
     by_item = groups.groupby(which)
     least = by_item[extras].min()
-    kept = [name for name in extras if least[name].equals(by_item[N + name].max())]
-    return least[kept]
+    return least[[name for name in extras if least[name].equals(by_item[N + name].max())]]
 
 
-def _grouped_cells(table: Table, groups: pd.DataFrame, name: str) -> Cells:
-    return Cells(table, name, groups[name], _row_finder(table, groups[name], name))
-
-
-def _row_finder(table: Table, values: pd.Series, name: str) -> Callable[[int], int | None]:
-    def row_of(at: int) -> int | None:
+def _row_finder(table: Table, values: pd.Series, name: str) -> Callable[[int], Any]:
+    def row_of(at: int) -> Any:
         value = values.iloc[at : at + 1].tolist()[0]
         return table.first_row(nw.col(name).is_null() if pd.isna(value) else nw.col(name) == value)
 

@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from rankprior.tables.options import FileOptions, LevelNames, Span
+from rankprior.tables.options import Anything, FileOptions, LevelNames, Names, Span
 
 
 class ColumnOptions(TypedDict, total=False):
@@ -32,6 +32,18 @@ class ColumnOptions(TypedDict, total=False):
         The rating scale, as LOW:HIGH or LOW:HIGH:STEP.
     duplicates
         What to do with an item on several rows of a table of counts.
+    items
+        A second table with a row per item. Its columns and its unrated items join the ranking.
+    weight
+        The column that says how much each rating counts.
+    time
+        The column that says when each rating was given.
+    time_format
+        How times are written, such as %d/%m/%Y, where that is ambiguous.
+    half_life
+        The age at which a rating counts for half, such as 90d or 1y.
+    as_of
+        The time from which ages are measured, or latest. Later ratings are left out.
     """
 
     item: str
@@ -45,7 +57,38 @@ class ColumnOptions(TypedDict, total=False):
     count: str
     scale: Span
     duplicates: Literal["error", "sum", "first"]
+    items: Anything
+    weight: str
+    time: str
+    time_format: str
+    half_life: Anything
+    as_of: Anything
 
 
 class ReadOptions(ColumnOptions, FileOptions):
     """Every option of `read_ratings`."""
+
+
+class GroupOptions(TypedDict, total=False):
+    """What a fitted prior may depend on.
+
+    Parameters
+    ----------
+    group
+        Item columns of labels, separated by commas. Each label shifts its items' prior.
+    group_separator
+        The text between the labels of an item that is in several groups. By default |.
+    covariates
+        Item columns of numbers, separated by commas.
+    by_count
+        Let the prior depend on the number of ratings. A down vote can then raise a score.
+    """
+
+    group: Names
+    group_separator: str
+    covariates: Names
+    by_count: bool
+
+
+class PriorOptions(ReadOptions, GroupOptions):
+    """Every option for reading a catalogue and grouping its prior."""

@@ -1,20 +1,38 @@
 """Read a catalogue from any source."""
 
 import logging
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Unpack
 
+import pandas as pd
+
 from rankprior.catalogue.counts import Catalogue
+from rankprior.catalogue.reading.item_table import read_item_table, with_item_table
 from rankprior.catalogue.reading.layout import find_layout, is_header
-from rankprior.catalogue.reading.log import read_log
+from rankprior.catalogue.reading.log import Log
 from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.catalogue.reading.tallies import read_tallies
+from rankprior.catalogue.reading.weights import Weights, refuse_weighting
+from rankprior.catalogue.weighting import Weighting
 from rankprior.tables.errors import InputError, listing
 from rankprior.tables.options import given_options
 from rankprior.tables.scale import Scale, declared_scale
 from rankprior.tables.sources import Source, open_table
+from rankprior.tables.table import Table
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a prior or a model already says about the ratings to be read."""
+
+    scale: Scale | None = None
+    weighting: Weighting = field(default_factory=Weighting)
+    scale_of_means: Scale | None = None
 
 
 def read_ratings(source: Source, **options: Unpack[ReadOptions]) -> Catalogue:
@@ -25,35 +43,85 @@ def read_ratings(source: Source, **options: Unpack[ReadOptions]) -> Catalogue:
     source
         A path, `-` for standard input, a data frame or a `Catalogue`.
     **options
-        Column names, the scale and file details, wherever the usual ones do not apply.
+        Column names, the scale, weights and file details, wherever the usual ones do not apply.
     """
-    return read_for_scale(source, None, options)
+    return read_expecting(source, Expected(), options)
 
 
-def read_for_scale(source: Source, saved: Scale | None, options: ReadOptions, for_means: Scale | None = None) -> Catalogue:
-    """Read ratings that must fit the scale of a prior, if one is given."""
+def read_expecting(source: Source, expected: Expected, options: ReadOptions) -> Catalogue:
+    """Read ratings that must fit what is expected."""
     options = given_options(options, ReadOptions)
     if isinstance(source, Catalogue):
-        if unused := set(options) - {"scale"}:
+        if unused := set(options) - {"scale", "items"}:
             raise InputError(f"A Catalogue is already read, so {listing(unused)} cannot apply.")
-        catalogue = source.on(declared_scale(options["scale"])) if options else source
+        catalogue = source.on(declared_scale(options["scale"])) if "scale" in options else source
+        if "items" in options:
+            catalogue = with_item_table(catalogue, *read_item_table(options["items"], None))
     else:
-        catalogue = _read_table(source, saved, options, for_means)
-    return catalogue.on(saved or catalogue.scale)
+        with open_reader(source, expected, options) as reader:
+            catalogue = reader.report(reader.read())
+    return catalogue.on(expected.scale or catalogue.scale)
 
 
-def _read_table(source: Source, saved: Scale | None, options: ReadOptions, for_means: Scale | None) -> Catalogue:
+@contextmanager
+def open_reader(source: Source, expected: Expected, options: ReadOptions) -> Iterator["Reader"]:
     with open_table(source, lambda names: is_header(names, options), options) as table:
-        layout = find_layout(table.columns, options, table.name)
-        if layout.shape == "ratings":
-            catalogue = read_log(table, layout, options.get("scale"), saved)
-        else:
-            catalogue, layout = read_tallies(table, layout, options, saved or (for_means if layout.shape == "means" else None))
-    summary = (
-        f"Read {len(catalogue):,} items with {catalogue.counts.sum():,.0f} ratings on the scale "
-        f"{catalogue.scale}. Columns: {layout}."
-    )
-    log.info(summary)
-    for note in catalogue.notes:
-        log.warning(note)
-    return replace(catalogue, notes=(summary, *catalogue.notes))
+        yield Reader(table, expected, options)
+
+
+class Reader:
+    """An open table whose shape is known."""
+
+    def __init__(self, table: Table, expected: Expected, options: ReadOptions) -> None:
+        self.table, self.expected, self.options = table, expected, options
+        # A column of weights must not be taken for a count beside a mean.
+        weight = options.get("weight", expected.weighting.weight)
+        self.layout = find_layout([name for name in table.columns if name != weight], options, table.name)
+
+    @cached_property
+    def log(self) -> Log | None:
+        if self.layout.shape != "ratings":
+            return None
+        return Log(self.table, self.layout, self.options.get("scale"), self.expected.scale)
+
+    def read(self) -> Catalogue:
+        if self.log is None:
+            refuse_weighting(Weighting().updated(self.options), self.table.name)
+            saved = self.expected.scale or (self.expected.scale_of_means if self.layout.shape == "means" else None)
+            catalogue, self.layout = read_tallies(self.table, self.layout, self.options, saved)
+            if self.expected.weighting.changes_counts:
+                note = f"The counts are taken as already {self.expected.weighting}, like the prior's."
+                catalogue = replace(catalogue, notes=(*catalogue.notes, note), weighting=self.expected.weighting)
+            return self.with_items(catalogue)
+        return self.with_items(self.log.count(*self.settle(self.log)))
+
+    def settle(self, ratings: Log) -> tuple[Weights, Weighting]:
+        """Return the log's weights and how to apply them."""
+        weighting = self.expected.weighting.updated(self.options)
+        weights = ratings.weights(weighting)
+        inherited = "as_of" not in self.options and not weighting.latest
+        if inherited and weighting.as_of is not None and weights.moment(1) > weighting.as_of:
+            raise InputError(
+                f"{self.table.name} has ratings newer than the prior's, which are {weighting}. "
+                "Set --as-of to the present or to latest."
+            )
+        return weights, weights.settled(weighting)
+
+    def with_items(self, catalogue: Catalogue) -> Catalogue:
+        return with_item_table(catalogue, *self._item_table) if "items" in self.options else catalogue
+
+    @cached_property
+    def _item_table(self) -> tuple[pd.Index, pd.DataFrame]:
+        return read_item_table(self.options["items"], self.layout.item)
+
+    def report(self, catalogue: Catalogue) -> Catalogue:
+        """Log what was read, and keep it in the catalogue's notes."""
+        weighted = f", {catalogue.weighting}," if catalogue.weighting.changes_counts else ""
+        summary = (
+            f"Read {len(catalogue):,} items with {catalogue.counts.sum():,.0f} ratings{weighted} on "
+            f"the scale {catalogue.scale}. Columns: {self.layout}."
+        )
+        log.info("%s", summary)
+        for note in catalogue.notes:
+            log.warning("%s", note)
+        return replace(catalogue, notes=(summary, *catalogue.notes))

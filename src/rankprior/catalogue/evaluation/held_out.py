@@ -1,0 +1,166 @@
+"""Compare ways of scoring on ratings that none of them has seen."""
+
+import logging
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any, Literal, Unpack
+
+import numpy as np
+import pandas as pd
+from scipy.special import xlogy
+
+from rankprior.arrays import Floats, Ints, Seed
+from rankprior.catalogue.counts import Catalogue, raw_means, totals
+from rankprior.catalogue.evaluation.history import open_history
+from rankprior.catalogue.evaluation.methods import (
+    Method,
+    Prediction,
+    normalised,
+    predict,
+    weighting_of,
+)
+from rankprior.catalogue.posterior.criteria import CLASSIC
+from rankprior.catalogue.posterior.ranking import best_first
+from rankprior.catalogue.prior.fit import split_options
+from rankprior.catalogue.reading.options import PriorOptions
+from rankprior.catalogue.reading.read import Expected
+from rankprior.tables.engine import sort_order
+from rankprior.tables.errors import InputError, require_choice
+from rankprior.tables.sources import Source
+
+log = logging.getLogger(__name__)
+
+FITTED = "fitted"
+SIZE_EDGES = (-1, 0, 4, 19, 99, np.inf)
+SIZE_NAMES = ("0", "1_4", "5_19", "20_99", "100_up")
+FEWEST_ITEMS = 3
+
+
+def evaluate(
+    source: Source,
+    methods: Mapping[str, Method] | None = None,
+    seed: Seed = 0,
+    *,
+    holdout: float = 0.3,
+    split: Literal["auto", "time", "random"] = "auto",
+    top: int | None = None,
+    **options: Unpack[PriorOptions],
+) -> pd.DataFrame:
+    """Score the fitted prior, every classic score and your own methods on held-out ratings.
+
+    Parameters
+    ----------
+    source
+        A path, a data frame or a `Catalogue`.
+    methods
+        Further rows, by name: a prior, a function of `(counts, levels)`, a classic score such as
+        `"bayesian_average:25"`, or a dictionary of options for `fit_prior`.
+    seed
+        Fixes the split and the fits.
+    holdout
+        The share of ratings to hold out.
+    split
+        `"auto"` holds out the latest ratings where they have times, and else random ones.
+    top
+        How many items `top_k` averages. By default a tenth of them, up to 100.
+    **options
+        As for `fit_prior`. Groups, weights and decay apply to the row `fitted`, and the row
+        `fitted_plain` then goes without them.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per method, with `mse`, `log_loss`, `spearman` and `top_k`; the standard error of
+        each one's difference from `fitted`; and `mse` by number of ratings seen. The verdict is
+        in `.attrs["verdict"]`.
+    """
+    require_choice("split", split, ("auto", "time", "random"))
+    if not 0 < holdout < 1 or (top is not None and top < 1):
+        raise InputError(f"holdout must lie between 0 and 1, and top be 1 or more; got {holdout} and {top}.")
+    reading, own = split_options(options)
+    if "as_of" in reading:
+        raise InputError("An evaluation measures ages from its own split, so as_of does not apply.")
+    own |= {name: reading[name] for name in ("weight", "half_life") if name in reading}
+    given = {name: normalised(method) for name, method in (methods or {}).items()}
+    if FITTED in given:
+        raise InputError(f"The name {FITTED!r} is taken by the row that all others are compared with.")
+    rng, weighted = np.random.default_rng(seed), any(weighting_of(each).weight for each in (own, *given.values()))
+    with open_history(source, reading, rng, Expected(), split != "random", weighted) as history:
+        if split == "time" and not history.is_timed:
+            raise InputError("A split by time needs single ratings with times. Set --time.")
+        seen, fit_seed = history.until(1 - holdout), int(rng.integers(2**32))
+        judge = _Judge(seen, history.whole.counts - seen.counts, top)
+        chosen: dict[str, Method] = {FITTED: own, **({"fitted_plain": {}} if own else {})}
+        if len(seen.scale) > 2:
+            chosen["fitted_dirichlet"] = {"family": "dirichlet"}
+        chosen |= {name: name for name in CLASSIC if name != "wilson_stars"} | given
+        by_item = {}
+        for name, method in chosen.items():
+            weighting = weighting_of(method)
+            shown = history.until(1 - holdout, weighting) if weighting.weight or weighting.half_life else seen
+            by_item[name] = judge.contributions(predict(method, shown, fit_seed))
+    table = pd.DataFrame([judge.row(name, each, by_item[FITTED]) for name, each in by_item.items()])
+    table = table.sort_values(["mse", "spearman"], ascending=[True, False], ignore_index=True)
+    held = f"{'the latest' if history.is_timed else 'a random'} {judge.held_share:.0%} of ratings"
+    table.attrs = {"verdict": _verdict(table, f"On {held}, over {len(judge.truth):,} items"), "top": judge.top}
+    log.info("%s", table.attrs["verdict"])
+    return table
+
+
+class _Judge:
+    """Every measure is a mean over items, so that methods can be compared item by item."""
+
+    def __init__(self, seen: Catalogue, held: Floats, top: int | None) -> None:
+        self.held_share = held.sum() / max(held.sum() + seen.counts.sum(), 1)
+        by_id = sort_order(seen.items)
+        self.items: Ints = by_id[totals(held)[by_id] > 0]
+        if len(self.items) < FEWEST_ITEMS or not seen.counts.any():
+            raise InputError(
+                f"Only {len(self.items)} items have held-out ratings, or none are left to fit on. "
+                "More ratings, another --holdout or --split random may help."
+            )
+        self.scale, held = seen.scale, held[self.items]
+        self.shares, self.truth = held / totals(held)[:, None], raw_means(held, seen.scale.values)
+        self.n, self.truth_ranks = totals(seen.counts)[self.items], _standard_ranks(self.truth)
+        self.top = min(top or int(np.clip(len(self.items) // 10, 1, 100)), len(self.items))
+
+    def contributions(self, prediction: Prediction) -> dict[str, Floats]:
+        scores, every = prediction.scores[self.items], np.arange(len(self.items))
+        picked = np.isin(every, best_first(scores, self.n, every, every)[: self.top])
+        best = self.truth[picked].mean()
+        found = {
+            "spearman": _standard_ranks(scores) * self.truth_ranks,
+            "top_k": best + picked * (self.truth - best) * len(every) / self.top,
+        }
+        if prediction.means is not None:
+            found["mse"] = (prediction.means[self.items] - self.truth) ** 2
+        if prediction.shares is not None and prediction.shares.shape[1] == len(self.scale):
+            found["log_loss"] = -xlogy(self.shares, prediction.shares[self.items]).sum(axis=1)
+        return found
+
+    def row(self, name: str, own: Mapping[str, Floats], fitted: Mapping[str, Floats]) -> dict[str, Any]:
+        blank = np.full(len(self.items), np.nan)
+        measures = {measure: own.get(measure, blank) for measure in ("mse", "log_loss", "spearman", "top_k")}
+        row: dict[str, Any] = {"method": name, **{measure: each.mean() for measure, each in measures.items()}}
+        with np.errstate(invalid="ignore"):
+            row |= {f"{measure}_se": (each - fitted[measure]).std(ddof=1) / np.sqrt(len(each)) for measure, each in measures.items()}
+        for size, (low, high) in zip(SIZE_NAMES, pairwise(SIZE_EDGES), strict=True):
+            if (among := (low < self.n) & (self.n <= high)).any():
+                row[f"mse_n_{size}"] = measures["mse"][among].mean()
+        return row
+
+
+def _standard_ranks(values: Floats) -> Floats:
+    ranks = pd.Series(values.round(12)).rank(na_option="top").to_numpy()
+    return (ranks - ranks.mean()) / (ranks.std() or np.inf)
+
+
+def _verdict(table: pd.DataFrame, scope: str) -> str:
+    fitted = table.set_index("method").loc[FITTED]
+    rival = table[~table["method"].str.startswith(FITTED)].iloc[0]
+    gap = rival["mse"] - fitted["mse"]
+    relation = "is level with" if abs(gap) <= 2 * rival["mse_se"] else "beats" if gap > 0 else "loses to"
+    return (
+        f"{scope}, the fitted prior {relation} the best other method, {rival['method']}: squared "
+        f"error {fitted['mse']:.4g} against {rival['mse']:.4g} (standard error {rival['mse_se']:.2g})."
+    )

@@ -1,0 +1,86 @@
+"""The ways of scoring items that an evaluation compares."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rankprior.arrays import Floats
+from rankprior.catalogue.counts import Catalogue, totals
+from rankprior.catalogue.posterior.criteria import (
+    CLASSIC,
+    Criterion,
+    Formula,
+    apply_formula,
+    jacobs_counts,
+)
+from rankprior.catalogue.prior.fit import fit_prior
+from rankprior.catalogue.prior.grouping import require_attributes
+from rankprior.catalogue.prior.result import PriorLike, as_prior
+from rankprior.catalogue.prior.value import Prior
+from rankprior.catalogue.scores import weight_of_average
+from rankprior.catalogue.weighting import Weighting
+
+type Method = PriorLike | Formula | Mapping[str, Any]
+"""A prior, a function of (counts, levels), a classic score's name, or options for `fit_prior`."""
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A score per item and, where the method makes them, its mean rating and shares of the levels."""
+
+    scores: Floats
+    means: Floats | None = None
+    shares: Floats | None = None
+
+
+def weighting_of(method: Method) -> Weighting:
+    """Return the weights and decay that a method applies to ratings."""
+    if isinstance(method, Mapping):
+        return Weighting().updated({**method, "as_of": "latest"} if method.get("half_life") else method)
+    return method.weighting if isinstance(method, Prior) else Weighting()
+
+
+def normalised(method: Method) -> Method:
+    """Load a prior given by path or name, and leave the other kinds of method as they are."""
+    is_classic = isinstance(method, str) and method.partition(":")[0] in CLASSIC
+    return method if is_classic or callable(method) or isinstance(method, Mapping) else as_prior(method)
+
+
+def predict(method: Method, seen: Catalogue, seed: int) -> Prediction:
+    if isinstance(method, Mapping):
+        options = {name: value for name, value in method.items() if name not in ("weight", "half_life")}
+        method = fit_prior(seen, seed=seed, **options).prior
+    if isinstance(method, Prior):
+        seen = seen.on(method.scale)
+        require_attributes(seen, method.grouping.columns if method.grouping else [])
+        rows, which = method.distinct_evidence(seen)
+        shares = method.predictive(rows)[which]
+        means = shares @ method.scale.values
+        return Prediction(means, means, shares)
+    counts, values = seen.counts, seen.scale.values
+    formula: Any = method if callable(method) else Criterion.read(str(method), 0.05).formula
+    scores = apply_formula(formula, counts, values)
+    pooled = counts.sum(axis=0) / counts.sum()
+    if (pretend := _pretend_ratings(method, counts, pooled)) is not None:
+        # An unrated item has no mean of its own, so the raw mean borrows the catalogue's.
+        padded = counts + pretend + pooled * (totals(counts + pretend) == 0)[:, None]
+        shares = padded / totals(padded)[:, None]
+        return Prediction(scores, shares @ values, shares)
+    if method == "steamdb":
+        return Prediction(scores, values[0] + np.ptp(values) * scores)
+    on_scale = callable(method) and not ((scores < values[0]) | (scores > values[-1])).any()
+    return Prediction(scores, np.where(np.isnan(scores), pooled @ values, scores) if on_scale else None)
+
+
+def _pretend_ratings(method: Method, counts: Floats, pooled: Floats) -> Any:
+    """Return the ratings that a classic score adds to each item, if that is how it works."""
+    name, _, value = method.partition(":") if isinstance(method, str) else ("", "", "")
+    if name == "bayesian_average":
+        return pooled * weight_of_average(totals(counts), float(value) if value[:1].isdigit() else value or "mean")
+    if name == "laplace":
+        return np.isin(np.arange(len(pooled)), [0, len(pooled) - 1]) * 1.0
+    if name == "jacobs":
+        return np.array(jacobs_counts(len(pooled), float(value) if value else None))
+    return 0.0 if name in ("raw_mean", "proportion") else None

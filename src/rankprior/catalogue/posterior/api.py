@@ -1,0 +1,81 @@
+"""From any source to a posterior or a ranking."""
+
+from typing import Unpack
+
+import pandas as pd
+
+from rankprior.arrays import Seed
+from rankprior.catalogue.posterior.criteria import Criterion, Formula
+from rankprior.catalogue.posterior.snapshot import Posterior
+from rankprior.catalogue.posterior.utilities import Utilities, utility_per_level
+from rankprior.catalogue.prior.fit import fit_prior, read_for_fit, split_options
+from rankprior.catalogue.prior.grouping import require_attributes
+from rankprior.catalogue.prior.result import PriorLike, as_prior
+from rankprior.catalogue.reading.options import PriorOptions
+from rankprior.catalogue.reading.read import Expected, read_expecting
+from rankprior.tables.errors import InputError, interval_tails
+from rankprior.tables.sources import Source
+
+
+def posterior(
+    source: Source,
+    prior: PriorLike | None = None,
+    utilities: Utilities | None = None,
+    *,
+    seed: Seed = 0,
+    **options: Unpack[PriorOptions],
+) -> Posterior:
+    """Return the items' posteriors. The arguments are those of `rank`."""
+    if prior is None:
+        catalogue, grouping = read_for_fit(source, options)
+        values = utility_per_level(utilities, catalogue.scale)
+        return Posterior.of(catalogue, fit_prior(catalogue, seed=seed, **grouping).prior, values)
+    given, (reading, grouping) = as_prior(prior), split_options(options)
+    if grouping:
+        raise InputError("A prior brings its own groups. Drop --prior, or the options for groups.")
+    catalogue = read_expecting(source, Expected(given.scale, given.weighting), reading)
+    require_attributes(catalogue, given.grouping.columns if given.grouping else [])
+    return Posterior.of(catalogue, given, utility_per_level(utilities, catalogue.scale))
+
+
+def rank(
+    source: Source,
+    prior: PriorLike | None = None,
+    by: str | Formula = "mean",
+    utilities: Utilities | None = None,
+    *,
+    interval: float = 0.9,
+    percentile: bool = False,
+    seed: Seed = 0,
+    **options: Unpack[PriorOptions],
+) -> pd.DataFrame:
+    """Rank items, best first, each with a score and an interval.
+
+    Parameters
+    ----------
+    source
+        A path, a data frame or a `Catalogue`.
+    prior
+        A `Prior`, a `PriorFit`, or the path or name of one. By default it is learned from `source`.
+    by
+        `"mean"` for posterior-expected utility; `"lower"`, `"quantile:0.1"` or `"loss:5"` for a
+        cautious order; the name of a classic score; or a function of `(counts, levels)`.
+    utilities
+        What each level is worth, keyed by level. By default, the level itself.
+    interval
+        The probability between `lower` and `upper`.
+    percentile
+        Add the share of items that score no higher, which is always above zero.
+    seed
+        Fixes the fit of the prior.
+    **options
+        `group`, `covariates` and `by_count`, and those of `read_ratings`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `item`, `rank`, `score`, `lower`, `upper`, `n`, `raw_mean` and `prior_share`, then the
+        source's other item columns.
+    """
+    Criterion.read(by, interval_tails(interval)[0])  # a typing slip should not cost a fit
+    return posterior(source, prior, utilities, seed=seed, **options).table(by, interval, percentile)

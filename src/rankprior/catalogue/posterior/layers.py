@@ -1,0 +1,93 @@
+"""A catalogue as a large base and a few small layers of changed items, which snapshots share."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rankprior.arrays import Floats, Ints
+from rankprior.catalogue.counts import Catalogue
+from rankprior.catalogue.posterior.slates import SlateIndex
+from rankprior.catalogue.prior.value import Prior
+from rankprior.tables.cells import id_text
+
+# A layer is merged into the one below once it reaches this share of its size. That keeps the
+# layers few, and the average cost of an update in proportion to the change.
+MERGE_AT = 1 / 32
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Items with their current counts, which override those in the layers below."""
+
+    catalogue: Catalogue
+    prior: Prior
+    utilities: Floats
+
+    @cached_property
+    def rows(self) -> Floats:
+        return self.prior.evidence(self.catalogue)
+
+    @cached_property
+    def index(self) -> SlateIndex:
+        return SlateIndex(self.prior, self.rows, self.utilities)
+
+    @cached_property
+    def ids(self) -> list[Any]:
+        return self.catalogue.items.tolist()
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        return dict(zip(self.ids, range(len(self.ids)), strict=True))
+
+    def positions(self, ids: Sequence[Any]) -> Ints:
+        """Return where each id is, or -1. The integer 10 finds the item '10', and the reverse."""
+        find = self._places.get
+        places = np.fromiter(map(find, ids, repeat(-1)), np.int64, len(ids))
+        if places.min(initial=0) < 0:
+            missed = np.flatnonzero(places < 0)
+            places[missed] = [find(self.native(ids[at]), -1) for at in missed.tolist()]
+        return places
+
+    def native(self, item: Any) -> Any:
+        """Spell an id as this layer's ids are spelt, where that loses nothing."""
+        if self._holds_text:
+            return str(int(item) if isinstance(item, float) and item.is_integer() else item)
+        with suppress(ValueError):
+            if isinstance(item, str) and str(int(item)) == item:
+                return int(item)
+        return item
+
+    @cached_property
+    def _holds_text(self) -> bool:
+        return bool(self.catalogue.items.dtype == "str")
+
+    def under(self, newer: "Layer") -> "Layer":
+        """Merge a newer layer into this one. Items keep their places, and new ones follow."""
+        places = self.positions(newer.ids)
+        both = stacked([self.catalogue, newer.catalogue])
+        order = np.arange(len(self.ids))
+        order[places[places >= 0]] = len(order) + np.flatnonzero(places >= 0)
+        return replace(self, catalogue=both.take(np.append(order, len(order) + np.flatnonzero(places < 0))))
+
+
+def pushed(layers: tuple[Layer, ...], newest: Layer) -> tuple[Layer, ...]:
+    while layers and len(newest.catalogue) >= MERGE_AT * len(layers[-1].catalogue):
+        layers, newest = layers[:-1], layers[-1].under(newest)
+    return (*layers, newest)
+
+
+def stacked(catalogues: Sequence[Catalogue]) -> Catalogue:
+    """Put catalogues one below another. Ids of mixed types all become text."""
+    filled = [each for each in catalogues if len(each)] or catalogues[:1]
+    ids = [each.items for each in filled]
+    if len({each.dtype.kind for each in ids}) > 1 or any(each.dtype == object for each in ids):
+        ids = list(map(id_text, ids))
+    attributes = pd.concat([each.attributes for each in filled], ignore_index=True)
+    counts = np.concatenate([each.counts for each in filled])
+    return replace(catalogues[0], items=ids[0].append(ids[1:]), counts=counts, attributes=attributes)

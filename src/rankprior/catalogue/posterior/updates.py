@@ -1,0 +1,67 @@
+"""Add and withdraw ratings at a cost in proportion to the change."""
+
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rankprior.catalogue.counts import Catalogue
+from rankprior.catalogue.posterior.layers import Layer, pushed, stacked
+from rankprior.catalogue.reading.options import ReadOptions
+from rankprior.catalogue.reading.read import Expected, read_expecting
+from rankprior.tables.errors import InputError
+from rankprior.tables.options import given_options
+from rankprior.tables.sources import Source
+
+ROUNDING = 1e-9
+
+
+def updated(layers: tuple[Layer, ...], add: Source, remove: Source, options: ReadOptions) -> tuple[Layer, ...]:
+    own: Any = given_options(options, ReadOptions)
+    if {"half_life", "weight"} & set(own):
+        raise InputError("An update keeps the posterior's weighting. To change it, build a new posterior.")
+    if "as_of" in own:
+        layers = _aged(layers, own.pop("as_of"))
+    base = layers[0].catalogue
+    expected = Expected(base.scale, replace(base.weighting, latest=False))
+    for source, sign in ((add, 1), (remove, -1)):
+        if source is not None and len(change := read_expecting(source, expected, own)):
+            layers = pushed(layers, replace(layers[0], catalogue=_changed(layers, change, sign)))
+    return layers
+
+
+def _changed(layers: tuple[Layer, ...], change: Catalogue, sign: int) -> Catalogue:
+    """Return the changed items with their new counts. Known items keep their attributes."""
+    ids, unseen, parts, deltas = change.items.tolist(), np.ones(len(change), bool), [], []
+    for layer in reversed(layers):
+        places = layer.positions(ids)
+        here = unseen & (places >= 0)
+        parts.append(layer.catalogue.take(places[here]))
+        deltas.append(change.counts[here])
+        unseen &= ~here
+    new = change.take(np.flatnonzero(unseen))
+    spelt = pd.Index([layers[0].native(item) for item in new.items.tolist()])
+    both = stacked([*parts[::-1], replace(new, items=spelt, counts=0 * new.counts)])
+    delta = np.concatenate([*deltas[::-1], new.counts])
+    counts = both.counts + sign * delta
+    if (short := np.argwhere(counts < -ROUNDING * np.maximum(delta, 1))).size:
+        item, level = short[0]
+        raise InputError(
+            f"Item {str(both.items[item])!r} has {both.counts[item, level]:g} ratings of "
+            f"{both.scale.levels[level]:g}, so {delta[item, level]:g} cannot be withdrawn."
+        )
+    return replace(both, counts=np.where(counts > ROUNDING * delta, counts, 0))
+
+
+def _aged(layers: tuple[Layer, ...], as_of: Any) -> tuple[Layer, ...]:
+    then = layers[0].catalogue.weighting
+    now = then.updated({"as_of": as_of})
+    if then.as_of is None or now.as_of is None or now.as_of < then.as_of:
+        raise InputError("as_of must be a time no earlier than that of a posterior built with one.")
+    if now.as_of == then.as_of:
+        return layers
+    whole = reduce(Layer.under, layers)
+    factor = 0.5 ** ((now.as_of - then.as_of) / then.half_life) if then.half_life else 1
+    return (replace(whole, catalogue=replace(whole.catalogue, counts=factor * whole.catalogue.counts, weighting=now)),)

@@ -1,0 +1,132 @@
+"""How an item's groups and covariates move its prior."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rankprior.arrays import Floats, Ints
+from rankprior.catalogue.counts import Catalogue, totals
+from rankprior.tables.cells import id_text
+from rankprior.tables.errors import InputError, listing
+from rankprior.tables.names import named
+
+COUNT = "log(1 + n)"
+NO_GROUP = "(none)"
+
+
+@dataclass(frozen=True)
+class GroupEffects:
+    """One column's groups. `shifts` add up, and `baseline` puts the average item at zero."""
+
+    labels: tuple[str, ...]
+    shifts: tuple[float, ...]
+    variances: tuple[float, ...]
+    baseline: float
+    unseen_variance: float
+
+
+@dataclass(frozen=True)
+class Slope:
+    """One covariate's shift per unit from `centre`, held level outside the range it was fitted on."""
+
+    centre: float
+    low: float
+    high: float
+    per_unit: float
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """An item's hidden quality is normal around its offset, on a fixed lattice of logit shifts.
+
+    Groups therefore change only the weights of a prior's nodes. `spreads` has the standard
+    deviation around the offset for each of its points.
+    """
+
+    lattice: tuple[float, ...]
+    spreads: tuple[float, ...]
+    groups: Mapping[str, GroupEffects]
+    covariates: Mapping[str, Slope]
+    separator: str
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (*self.groups, *self.covariates) if name != COUNT]
+
+    def place(self, catalogue: Catalogue) -> Floats:
+        """Return each item's offset, and the variance that doubt about that offset adds."""
+        placed = np.zeros((len(catalogue), 2))
+        for name, effects in self.groups.items():
+            which, kind_of, labels = memberships(attribute(catalogue, name), self.separator)
+            at = pd.Index(effects.labels).get_indexer(labels)
+            shifts = np.append(effects.shifts, 0)[at]
+            variances = np.append(effects.variances, effects.unseen_variance)[at]
+            # An item with no known group stays with the whole catalogue.
+            offset = np.bincount(kind_of, shifts) + effects.baseline * (np.bincount(kind_of, at >= 0) > 0)
+            placed += np.column_stack([offset, np.bincount(kind_of, variances)])[which]
+        for name, slope in self.covariates.items():
+            values = covariate(catalogue, name).clip(slope.low, slope.high)
+            placed[:, 0] += slope.per_unit * np.nan_to_num(values - slope.centre)
+        return placed
+
+    def log_weights(self, placed: Floats) -> Floats:
+        """Return the nodes' log weights, up to a constant, by item, point and node."""
+        variance = np.square(self.spreads)[:, None] + placed[:, 1, None, None]
+        return -((np.array(self.lattice) - placed[:, 0, None, None]) ** 2) / (2 * variance)
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> "Grouping":
+        def tupled(own: Mapping[str, Any]) -> dict[str, Any]:
+            return {name: tuple(value) if isinstance(value, list) else value for name, value in own.items()}
+
+        groups = {name: GroupEffects(**tupled(own)) for name, own in fields["groups"].items()}
+        covariates = {name: Slope(**own) for name, own in fields["covariates"].items()}
+        return cls(**tupled(fields) | {"groups": groups, "covariates": covariates})
+
+
+def require_attributes(catalogue: Catalogue, names: list[str]) -> None:
+    for name in names:
+        if len(named(list(catalogue.attributes), name)) != 1:
+            raise InputError(
+                f"The prior needs the item column {name!r}, and the items have "
+                f"{listing(catalogue.attributes) or 'no other columns'}. In a list of ratings it "
+                "must be the same on all of an item's rows; or give a table of items with --items."
+            )
+
+
+def attribute(catalogue: Catalogue, name: str) -> pd.Series:
+    """Return an item column, or blanks for items that came without it."""
+    found = named(list(catalogue.attributes), name)
+    return catalogue.attributes[found[0]] if found else pd.Series(np.full(len(catalogue), np.nan))
+
+
+def memberships(values: pd.Series, separator: str) -> tuple[Ints, Ints, list[str]]:
+    """Return each item's kind, which is its cell, and one (kind, label) entry per membership."""
+    if values.dtype == object:
+        values = values.map(lambda cell: separator.join(map(str, cell)) if pd.api.types.is_list_like(cell) else cell)
+    which, kinds = pd.factorize(id_text(values).fillna(""), sort=True)
+    split = [sorted({label.strip() for label in kind.split(separator)} - {""}) or [NO_GROUP] for kind in kinds]
+    kind_of = np.repeat(np.arange(len(kinds)), [len(labels) for labels in split])
+    return which, kind_of, [label for labels in split for label in labels]
+
+
+def covariate(catalogue: Catalogue, name: str) -> Floats:
+    """Return a numeric item column, with NaN for blanks."""
+    if name == COUNT:
+        return np.log1p(totals(catalogue.counts))
+    values = attribute(catalogue, name)
+    if pd.api.types.is_numeric_dtype(values):
+        numbers = values.astype(float)
+    else:
+        # A comma is a decimal mark here only where it cannot be separating thousands.
+        text = values.astype("str").str.replace(r",(\d{1,2}|\d{4,})$", r".\1", regex=True)
+        numbers = pd.to_numeric(text, errors="coerce")
+    if (bad := (values.notna() & ~np.isfinite(numbers)).to_numpy()).any():
+        raise InputError(
+            f"The covariate {name!r} must hold plain numbers, but item "
+            f"{str(catalogue.items[bad][0])!r} has {str(values[bad].iloc[0])!r}. For labels, use --group."
+        )
+    return numbers.to_numpy(np.float64)

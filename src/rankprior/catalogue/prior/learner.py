@@ -1,0 +1,129 @@
+"""Choose a prior's grid and sample, fit its model, and condense the draws."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from rankprior.arrays import Floats
+from rankprior.catalogue.counts import Catalogue, totals
+from rankprior.catalogue.prior.evidence import GRID_REACH
+from rankprior.catalogue.prior.grouped import LATTICE_NODES, GroupedDesign, blurred, lattice_for
+from rankprior.catalogue.prior.model import build_model, default_hyperpriors
+from rankprior.catalogue.prior.points import condense, coordinates, prior_at
+from rankprior.catalogue.prior.result import PriorFit
+from rankprior.catalogue.prior.sample import Sample
+from rankprior.catalogue.prior.value import Prior
+from rankprior.catalogue.reading.options import GroupOptions
+from rankprior.inference.fitting import Fitter, Method, Sampled, fit_model
+from rankprior.inference.hyperpriors import Hyperpriors, is_fixed, resolve
+from rankprior.inference.interpreter import interpreted
+from rankprior.inference.storage import describe
+from rankprior.tables.errors import InputError
+
+NODES, MOST_NODES = 41, 641
+
+
+@dataclass(frozen=True)
+class Learner:
+    """One catalogue, and the choices that apply to any model of its prior."""
+
+    catalogue: Catalogue
+    mixture: bool
+    nodes: int | None
+    subsample: bool
+    rng: np.random.Generator
+
+    def __post_init__(self) -> None:
+        if self.nodes is not None and not 11 <= self.nodes <= MOST_NODES:
+            raise InputError(f"The grid needs 11 to {MOST_NODES} nodes; got {self.nodes}.")
+
+    @cached_property
+    def whole(self) -> Sample:
+        return Sample.of(self.catalogue)
+
+    def plain(self, hyperpriors: Hyperpriors | None, method: Method) -> PriorFit:
+        scale = self.catalogue.scale
+        chosen = resolve(default_hyperpriors(scale, self.mixture), hyperpriors)
+        shifts = self.mixture and not (is_fixed(chosen["spread"]) and not np.any(chosen["spread"]))
+        size = (self.nodes or NODES) if shifts else 1
+        while True:
+            # A grid that the user chose is fitted to the same sample as the default one.
+            budgeted = min(size, NODES) if self.nodes else size
+            sample = self.whole.affordable(budgeted, self.rng) if self.subsample else self.whole
+            fitter = Fitter(build_model(sample, scale, size, chosen))
+            width = 2 * GRID_REACH * fitter.mode["spread"] if shifts else 0
+            if size == (size := self._refined(size, width, fitter.mode, sample)):
+                break
+        sampled = fit_model(fitter, method, self.rng, sample.work(budgeted))
+        prior = condense(sampled.weighted, sampled.weights, lambda at: prior_at(at, scale, size), sample.rows)
+        return self._result(prior, fitter, sampled, chosen, sample)
+
+    def grouped(self, options: GroupOptions, hyperpriors: Hyperpriors | None, method: Method) -> PriorFit:
+        scale, design = self.catalogue.scale, GroupedDesign(self.catalogue, options)
+        chosen = resolve(default_hyperpriors(scale, self.mixture) | design.default_hyperpriors(), hyperpriors)
+        pilot, items = self._pilot(), design.sample(self.rng if self.subsample else None)
+        size = self.nodes or LATTICE_NODES
+        while True:
+            lattice = lattice_for(pilot, size)
+            model, sample, work = design.build(items, pilot, lattice, chosen)
+            fitter = Fitter(model)
+            if size == (size := self._refined(size, np.ptp(lattice), fitter.mode, sample)):
+                break
+        sampled = fit_model(fitter, method, self.rng, work)
+        grouping = design.grouping(sampled.weighted, sampled.weights, lattice)
+
+        def at(points: Floats) -> Prior:
+            own = replace(grouping, spreads=tuple(blurred(points[:, 1], lattice).tolist()))
+            return prior_at(points, scale, size, own)
+
+        prior = condense(sampled.weighted, sampled.weights, at, sample.rows)
+        return self._result(prior, fitter, sampled, chosen, sample)
+
+    def _pilot(self) -> Prior:
+        """Return the prior without groups, at its mode."""
+        scale, size = self.catalogue.scale, NODES if len(self.catalogue.scale) > 2 else 1
+        model = build_model(self.whole.affordable(size, self.rng), scale, size, default_hyperpriors(scale, size > 1))
+        return prior_at(coordinates({name: value[None] for name, value in Fitter(model).mode.items()}), scale, size)
+
+    def _refined(self, size: int, width: Any, mode: Mapping[str, Floats], sample: Sample) -> int:
+        """Return a grid fine enough that a well-rated item cannot fall between its nodes.
+
+        No convergence diagnostic notices a coarse grid. A rating tells about a third of a unit of
+        precision on the logit scale, and the trapezoid rule is exact to three digits while nodes
+        are within 1.6 standard deviations of each other. `width` is the grid's, in logits.
+        """
+        large = np.quantile(totals(sample.rows), 0.95, weights=sample.weights, method="inverted_cdf")
+        needed = int(width / (1.6 * np.sqrt(3 * (1 / large + 1 / mode["concentration"])))) + 1
+        if self.nodes or needed <= size:
+            return size
+        return min(2 * int(0.6 * needed) + 1, MOST_NODES)  # with room, as the mode will move
+
+    def _result(self, prior: Prior, fitter: Fitter, sampled: Sampled, chosen: Hyperpriors, sample: Sample) -> PriorFit:
+        return PriorFit(
+            prior=replace(prior, weighting=self.catalogue.weighting),
+            diagnostics=sampled.diagnostics,
+            hyperpriors={name: describe(value) for name, value in chosen.items()},
+            items=round(self.whole.weights.sum()),
+            items_used=round(sample.weights.sum()),
+            distinguishable=not self.whole.differ_by_chance(),
+            _idata=lambda: sampled.idata,
+            _model=fitter.model,
+        )
+
+
+def draw_priors(catalogue: Catalogue, hyperpriors: Hyperpriors, size: int, rng: np.random.Generator) -> list[Prior]:
+    """Draw priors from the hyperpriors of the model without groups."""
+    scale = catalogue.scale
+    mixture = "spread" in hyperpriors if hyperpriors else len(scale) > 2
+    defaults = default_hyperpriors(scale, mixture)
+    chosen = resolve(defaults, {name: own for name, own in hyperpriors.items() if name in defaults})
+    model = build_model(Sample.of(catalogue), scale, NODES if mixture else 1, chosen)
+    names = ["shares", "concentration", *["spread"] * mixture]
+    with interpreted():
+        values = pm.draw([model[name] for name in names], size, random_seed=rng, mode="FAST_COMPILE")
+    points = coordinates(dict(zip(names, values, strict=True)))
+    return [prior_at(point[None], scale, NODES if mixture else 1) for point in points]

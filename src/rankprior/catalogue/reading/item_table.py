@@ -1,0 +1,44 @@
+"""A second table, with one row per item."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from rankprior.catalogue.counts import Catalogue, empty_counts
+from rankprior.tables.cells import Cells, beside, collect_rows, id_text, other_columns
+from rankprior.tables.names import ITEM_TIERS, lookup, named, only
+from rankprior.tables.sources import Source, open_table
+
+
+def read_item_table(source: Source, key: str | None) -> tuple[pd.Index, pd.DataFrame]:
+    """Return ids and attributes. The ids are in the column `key`, or in one with a usual name."""
+
+    def ids_in(columns: list[str]) -> list[str]:
+        return (named(columns, key) if key else []) or lookup(columns, None, *ITEM_TIERS)
+
+    with open_table(source, lambda columns: bool(ids_in(columns)), {}) as table:
+        name = only(ids_in(table.columns), "item", table.name, table.columns)
+        rows = collect_rows(table)
+        cells = Cells.of(table, rows, name)
+        ids = pd.Index(cells.ids("item")).rename(None)
+        cells.refuse(ids.duplicated(), "is on an earlier row too. Keep one row per item.")
+        return ids, other_columns(table, rows, {name})
+
+
+def with_item_table(catalogue: Catalogue, ids: pd.Index, attributes: pd.DataFrame) -> Catalogue:
+    """Add attributes to a catalogue, and the listed items that have no ratings."""
+    rated = catalogue.items
+    if rated.dtype != ids.dtype and not (rated.dtype.kind in "iu" and ids.dtype.kind in "iu"):
+        rated, ids = id_text(rated), id_text(ids)
+    items = rated.append(ids[~ids.isin(rated)])
+    counts = empty_counts(len(items), catalogue.scale)
+    counts[: len(rated)] = catalogue.counts
+    own = catalogue.attributes.reindex(range(len(items)))
+    added = attributes.set_axis(ids).reindex(items).reset_index(drop=True)
+    for name in own.columns.intersection(added.columns):
+        added[name] = added[name].combine_first(own.pop(name))
+    unlisted = int(np.sum(~rated.isin(ids)))
+    notes = [f"Rated items that the table of items lacks: {unlisted:,} of {len(rated):,}."] * (unlisted > 0)
+    attributes = beside(own, added, after=len(own.columns))
+    return replace(catalogue, items=items, counts=counts, attributes=attributes, notes=(*catalogue.notes, *notes))

@@ -1,0 +1,90 @@
+"""Each rating's weight and time, as columns inside the engine."""
+
+from dataclasses import replace
+
+import narwhals as nw
+import numpy as np
+
+from rankprior.catalogue.weighting import Weighting
+from rankprior.tables.cells import Cells, collect_rows
+from rankprior.tables.errors import InputError
+from rankprior.tables.in_engine import number_expression, seconds_expression
+from rankprior.tables.names import TIME_NAMES, candidates, chosen_column, only
+from rankprior.tables.numbers import read_count_columns
+from rankprior.tables.table import Frame, Table
+from rankprior.tables.times import read_times
+
+WEIGHT, TIME = "_rankprior_weight", "_rankprior_time"
+
+
+class Weights:
+    """The columns `WEIGHT` and `TIME` for a log. Oddly written ones are read in memory.
+
+    `shuffle` gives every rating a random time between 0 and 1 instead.
+    """
+
+    def __init__(
+        self, table: Table, others: list[str], weighting: Weighting, shuffle: np.random.Generator | None = None
+    ) -> None:
+        self.table, self.weight, self.time = table, None, None
+        expressions: dict[str, nw.Expr | None] = {}
+        if weighting.weight is not None:
+            self.weight = chosen_column(table.columns, weighting.weight, "weight", table.name)
+            found = number_expression(table, self.weight)
+            expressions[WEIGHT] = found and found[0]
+        if weighting.uses_time and shuffle is None:
+            self.time = time_column(table, weighting) or only([], "time", table.name, table.columns)
+            expressions[TIME] = None if weighting.time_format else seconds_expression(table, self.time)
+        self.columns = [name for name in (self.weight, self.time) if name]
+        self._expressions = {name: each for name, each in expressions.items() if each is not None}
+        if shuffle is not None or len(self._expressions) < len(expressions):
+            self.table, self._expressions = self._in_memory(others, weighting, shuffle), {}
+
+    def attach(self, frame: Frame) -> Frame:
+        return frame.with_columns(**self._expressions) if self._expressions else frame
+
+    def moment(self, share: float) -> float:
+        """Return the time by which this share of the ratings had been given."""
+        time = nw.col(TIME)
+        found = time.max() if share == 1 else time.quantile(share, interpolation="linear")
+        return float(self.table.collect(lambda frame: self.attach(frame).select(found))[TIME].fillna(0).iloc[0])
+
+    def settled(self, weighting: Weighting) -> Weighting:
+        """Give `latest` its value."""
+        return replace(weighting, as_of=self.moment(1)) if weighting.latest else weighting
+
+    def of_each_rating(self, weighting: Weighting) -> nw.Expr:
+        weight = nw.col(WEIGHT) if weighting.weight else nw.lit(1.0, nw.Float64)
+        if weighting.as_of is None:
+            return weight
+        age = weighting.as_of - nw.col(TIME)
+        if weighting.half_life:
+            weight = weight * (age.clip(0, 1000 * weighting.half_life) * (-np.log(2) / weighting.half_life)).exp()
+        return (age >= 0).cast(nw.Float64) * weight
+
+    def _in_memory(self, others: list[str], weighting: Weighting, shuffle: np.random.Generator | None) -> Table:
+        table = self.table
+        rows = collect_rows(table, list(dict.fromkeys([*others, *self.columns])))
+        if self.weight:
+            cells = Cells.of(table, rows, self.weight)
+            (weights,) = read_count_columns([cells])
+            cells.refuse(np.isnan(weights), "is no weight. Fill it in or remove the row.")
+            rows = rows.assign(**{WEIGHT: weights})
+        if self.time:
+            rows = rows.assign(**{TIME: read_times(Cells.of(table, rows, self.time), weighting.time_format)})
+        elif shuffle is not None:
+            rows = rows.assign(**{TIME: shuffle.random(len(rows))})
+        return Table(table.name, nw.from_native(rows).lazy(), None)
+
+
+def time_column(table: Table, weighting: Weighting) -> str | None:
+    """Return the column of times that the user named or that has a usual name, if there is one."""
+    if weighting.time is not None:
+        return chosen_column(table.columns, weighting.time, "time", table.name)
+    found = candidates(table.columns, TIME_NAMES)
+    return only(found, "time", table.name, table.columns) if found else None
+
+
+def refuse_weighting(weighting: Weighting, source: str) -> None:
+    if weighting.changes_counts:
+        raise InputError(f"{source} has one row per item. Weights and decay need one row per rating.")

@@ -1,0 +1,81 @@
+"""How much each rating counts: its own weight, and its age."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rankprior.tables.errors import InputError
+from rankprior.tables.times import DAY, read_moment
+
+DAYS_IN = {"s": 1 / DAY, "min": 1 / 1440, "h": 1 / 24, "d": 1, "w": 7, "mo": 30.4375, "y": 365.25}
+DURATION = re.compile(r"([\d.]+)\s*(s|min|h|d|w|mo|y)?[a-z]*")
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """Settings that turn ratings into weighted counts. Times are seconds since 1970.
+
+    Attributes
+    ----------
+    weight
+        The column of weights.
+    time, time_format
+        The column of times, and how they are written.
+    half_life
+        The age at which a rating counts for half.
+    as_of
+        The moment from which ages are measured.
+    latest
+        Whether that moment is always the time of the newest rating.
+    """
+
+    weight: str | None = None
+    time: str | None = None
+    time_format: str | None = None
+    half_life: float | None = None
+    as_of: float | None = None
+    latest: bool = False
+
+    def updated(self, options: Mapping[str, Any]) -> "Weighting":
+        """Lay the user's options over these settings."""
+        fields = {**vars(self), **{name: options[name] for name in ("weight", "time", "time_format") if name in options}}
+        if "half_life" in options:
+            fields["half_life"] = read_duration(options["half_life"])
+        if "as_of" in options:
+            latest = isinstance(options["as_of"], str) and options["as_of"] == "latest"
+            fields |= {"latest": latest, "as_of": None if latest else read_moment(options["as_of"])}
+        if fields["half_life"] and fields["as_of"] is None and not fields["latest"]:
+            raise InputError("A half-life needs the time from which to measure ages. Set --as-of to a date, or to latest.")
+        return Weighting(**fields)
+
+    @property
+    def uses_time(self) -> bool:
+        return self.as_of is not None or self.latest
+
+    @property
+    def changes_counts(self) -> bool:
+        return self.weight is not None or self.uses_time
+
+    def __str__(self) -> str:
+        parts = [f"weighted by {self.weight!r}"] if self.weight else []
+        if self.half_life:
+            parts.append(f"with a half-life of {self.half_life / DAY:,.4g} days")
+        if self.as_of is not None:
+            parts.append(f"as of {pd.Timestamp(round(self.as_of), unit='s')} UTC")
+        return " ".join(parts)
+
+
+def read_duration(given: Any) -> float:
+    """Read `90d`, `6 months`, a timedelta, or a number of days, as seconds."""
+    seconds = np.nan
+    if hasattr(given, "total_seconds"):
+        seconds = given.total_seconds()
+    elif (match := DURATION.fullmatch(str(given).strip().lower())) and (match[2] or match[0] == match[1]):
+        seconds = pd.to_numeric(match[1], errors="coerce") * DAYS_IN[match[2] or "d"] * DAY
+    if not 0 < seconds < np.inf:
+        raise InputError(f"Write the half-life as in 12h, 90d, 6mo or 1y; got {given!r}.")
+    return float(seconds)

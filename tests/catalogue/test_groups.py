@@ -1,0 +1,96 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+import rankprior as rp
+from benchmarks.tuning import simulated_ranks
+from tests.helpers import by_item, frame
+
+SHIFTS = {"Crime": 0.8, "Drama": 0.4, "Horror": -0.9, "War": 0.0}
+
+
+def films(items=1200, seed=0):
+    rng = np.random.default_rng(seed)
+    genres = [rng.choice(list(SHIFTS), rng.integers(1, 3), replace=False) for _ in range(items)]
+    year = rng.integers(1980, 2020, items)
+    logit = [sum(map(SHIFTS.get, own)) for own in genres] - 0.03 * (year - 2000) + rng.normal(0.5, 0.4, items)
+    n = rng.integers(0, 30, items)
+    up = rng.binomial(n, special.expit(logit))
+    return frame(np.c_[n - up, up]).assign(genres=list(map("|".join, genres)), year=year, truth=special.expit(logit))
+
+
+FILMS = films()
+
+
+@pytest.fixture(scope="module")
+def fit():
+    lucky = frame([[0, 2]]).assign(item=-1, genres="Rare", year=2000)
+    return rp.fit_prior(pd.concat([FILMS, lucky]), group="genres", covariates="year")
+
+
+def test_additive_effects_are_recovered_with_honest_intervals(fit):
+    effects = fit.effects.set_index("group")["shift"]
+    assert list(effects[list(SHIFTS)] - effects["War"]) == pytest.approx(list(SHIFTS.values()), abs=0.2)
+    assert effects.iloc[-1] == pytest.approx(-0.03, abs=0.008)
+    table = rp.rank(FILMS, fit)
+    assert table.truth.between(table.lower, table.upper).mean() == pytest.approx(0.9, abs=0.03)
+    errors = [((each.score - each.truth) ** 2).mean() for each in (table, rp.rank(FILMS))]
+    assert errors[0] < 0.75 * errors[1]
+
+
+def test_small_and_unseen_groups_fall_back_to_the_catalogue(fit):
+    new = frame([[0, 0]] * 3).assign(genres=["Western", "Rare", "Crime"], year=2000)
+    unseen, rare, known = by_item(rp.rank(new, fit)).itertuples()
+    assert unseen.score == pytest.approx(FILMS.truth.mean(), abs=0.03)
+    assert unseen.score - 0.03 < rare.score < unseen.score + 0.12
+    assert unseen.upper - unseen.lower > 1.3 * (known.upper - known.lower)
+
+
+def test_a_top_rating_still_raises_a_score(fit):
+    rows = frame([[4, 3], [3, 3], [3, 4]]).assign(genres="Horror|War", year=1990)
+    assert list(rp.rank(rows, fit).item) == [2, 1, 0]
+
+
+def test_groups_are_saved_with_the_prior_and_survive_updates(fit, tmp_path):
+    fit.save(tmp_path / "prior.json")
+    loaded = rp.load(tmp_path / "prior.json")
+    pd.testing.assert_frame_equal(rp.rank(FILMS, loaded), rp.rank(FILMS, fit))
+    assert list(loaded.idata["posterior"]["genres"]) == ["Crime", "Drama", "Horror", "Rare", "War"]
+    updated = rp.posterior(FILMS[:-5], loaded).update(add=FILMS[-5:])
+    pd.testing.assert_frame_equal(updated.table(), rp.rank(FILMS, fit))
+    with pytest.raises(rp.InputError, match="needs the item column 'genres'"):
+        rp.rank(FILMS.drop(columns="genres"), loaded)
+
+
+def test_attributes_and_unrated_items_come_from_a_second_table(fit, write, cli, tmp_path):
+    fit.save(tmp_path / "prior.json")
+    log = write("item,vote\n1,up\n1,down\n3,up\n")
+    items = write("Item;genres;year\n1;Crime;1990\n2;Horror;2010\n", "items.csv")
+    outcome = cli("rank", log, "--items", items, "--prior", tmp_path / "prior.json")
+    assert by_item(outcome.table).n.to_dict() == {"1": 2, "2": 0, "3": 1}
+    assert "lacks: 1 of 2" in outcome.err
+
+
+def test_dependence_on_the_count_is_opt_in():
+    rng = np.random.default_rng(0)
+    n = rng.lognormal(2, 1.2, 800).astype(int) + 1
+    up = rng.binomial(n, special.expit(0.5 * np.log1p(n) - 1 + rng.normal(0, 0.4, 800)))
+    assert rp.fit_prior(frame(np.c_[n - up, up])).prior.grouping is None
+    assert rp.fit_prior(frame(np.c_[n - up, up]), by_count=True).effects["shift"].item() == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"group": "genre"}, "'genres'"), ({"covariates": "genres"}, "plain numbers"), ({"group": "truth"}, "limit is 1,000")],
+)
+def test_bad_groups_are_named(options, message):
+    with pytest.raises(rp.InputError, match=message):
+        rp.fit_prior(FILMS, **options)
+
+
+@pytest.mark.parametrize(("levels", "groups"), [(2, 0), (4, 0), (3, 5)])
+def test_simulation_based_calibration(levels, groups):
+    ranks, held = zip(*(simulated_ranks(levels, groups, seed) for seed in range(1000, 1010)), strict=True)
+    assert stats.kstest(pd.DataFrame(ranks).to_numpy().ravel(), "uniform").pvalue > 0.005
+    assert np.mean(held) == pytest.approx(0.9, abs=0.045)
