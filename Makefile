@@ -1,5 +1,6 @@
 BIN := .venv/bin
-READY := .venv/ready
+EXTRAS ?= dev
+READY := .venv/ready-$(EXTRAS)
 UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 
 .PHONY: demo test lint bench constraints
@@ -27,7 +28,7 @@ constraints: $(filter .tools/%,$(UV))
 $(READY): pyproject.toml constraints.txt $(wildcard models/*/model.json) $(filter .tools/%,$(UV))
 	$(UV) venv --quiet --allow-existing .venv
 	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt \
-		--reinstall-package rankprior -e ".[dev]"
+		--reinstall-package rankprior -e ".[$(EXTRAS)]"
 	@touch $@
 
 # Outside this folder, so that any Python will do: uv then finds the one in .python-version.

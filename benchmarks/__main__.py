@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.harness import hardware, markdown
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
-NAMES = ["catalogue_accuracy", "catalogue_numerics", "fit_speed", "rank_speed", "rater_calibration", "rater_panels", "rater_speed", "choice_model", "tuning", "sampling_speed"]
+NAMES = ["catalogue_accuracy", "catalogue_numerics", "fit_speed", "rank_speed", "rater_calibration", "rater_panels", "rater_speed", "choice_model", "tuning", "sampling_speed", "warehouse"]
 INTRODUCTION = """# Benchmarks
 
 `make bench` regenerates this page, and `make bench ONLY=name` one section of it. Most sections

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, Group, Parameter
 
-from rankprior.cli import catalogue, choice, raters, simulate, tuning
+from rankprior.cli import catalogue, choice, export, raters, simulate, tuning
 from rankprior.tables.errors import RankpriorError
 
 
@@ -24,7 +24,7 @@ def build_app() -> App:
         "Catalogues": (catalogue.rank, catalogue.fit, catalogue.posterior, catalogue.slate),
         "Tuning": (tuning.evaluate, tuning.check, tuning.sensitivity, tuning.compare_order),
         "Raters and choices": (raters.raters, choice.choose, choice.fit_choice, choice.crowd),
-        "More": (simulate.build_app(),),
+        "More": (export.export, simulate.build_app()),
     }
     for place, (title, commands) in enumerate(groups.items()):
         group = Group(title, sort_key=place)

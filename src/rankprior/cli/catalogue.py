@@ -61,7 +61,7 @@ def rank(
     """
     options = merged(columns, groups, layout)
     check_output(output, file, prior, options.get("items"))
-    worth = _utilities(utilities)
+    worth = read_utilities(utilities)
     emit(rp.rank(file, prior, by, worth, interval=interval, percentile=percentile, seed=seed, **options), output, top)
 
 
@@ -117,7 +117,7 @@ def posterior(
 
     options = merged(columns, groups, layout)
     check_target(output, (file, prior, options.get("items")))
-    rp.posterior(file, prior, _utilities(utilities), seed=seed, **options).save(output)
+    rp.posterior(file, prior, read_utilities(utilities), seed=seed, **options).save(output)
 
 
 def slate(
@@ -150,7 +150,7 @@ def slate(
     options = merged(columns, groups, layout)
     check_output(output, file, prior, options.get("items"))
     if not is_posterior(file):
-        found = rp.posterior(file, prior, _utilities(utilities), **options)
+        found = rp.posterior(file, prior, read_utilities(utilities), **options)
     elif unused := [*options, *(name for name, given in (("prior", prior), ("utilities", utilities)) if given)]:
         raise InputError(f"A saved posterior is complete, so {listing(unused)} cannot apply.")
     else:
@@ -159,7 +159,7 @@ def slate(
     emit(pd.DataFrame({"item": ids, "rank": range(1, len(ids) + 1)}), output, k)
 
 
-def _utilities(text: str | None) -> Any:
+def read_utilities(text: str | None) -> Any:
     if text is None or "=" in text:
         return pairs(text.split(",") if text else None, "--utilities")
     return text.split(",")

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from rankprior.arrays import Floats
 from rankprior.inference.diagnostics import Diagnostics, judge_chains
+from rankprior.tables.progress import REPORT_SECONDS
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,6 @@ BATCHES, BATCH = 20, 50
 MOST_BYTES = 1_000_000_000
 # ArviZ's rank-based R-hat on the stored draws is a little stricter than the one from batches.
 AIMED_R_HAT = 1.008
-REPORT_SECONDS = 10
 
 
 def run_chains(

@@ -14,6 +14,7 @@ from rankprior.inference.diagnostics import ConvergenceError, Diagnostics
 from rankprior.inference.draws import as_tree
 from rankprior.inference.importance import find_modes, importance_sample
 from rankprior.tables.errors import InputError, require_choice
+from rankprior.tables.progress import reporting
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,8 @@ class Fitter:
         if not np.isfinite(self.density.value_and_gradient(self.density.start)[0]):
             raise InputError("The hyperpriors are invalid, or allow values the model does not.")
         starts = [self.density.start, *(self.density.starts_along(*also_from) if also_from else ())]
-        self.modes = find_modes(self.density, starts)
+        with reporting("Finding the mode"):
+            self.modes = find_modes(self.density, starts)
 
     @property
     def mode(self) -> dict[str, Floats]:
@@ -75,7 +77,8 @@ def _by_importance(fitter: Fitter, rng: np.random.Generator, work: int) -> Sampl
     model, density = fitter.model, fitter.density
     if not fitter.modes:
         return None
-    points, weights, diagnostics = importance_sample(density, fitter.modes, work, rng)
+    with reporting("Importance sampling"):
+        points, weights, diagnostics = importance_sample(density, fitter.modes, work, rng)
     points, weights = points[weights > 1e-12], weights[weights > 1e-12]
     weighted = density.variables(points)
 

@@ -9,6 +9,7 @@ import pymc as pm
 import xarray as xr
 
 from rankprior.inference.diagnostics import Diagnostics, judge_chains
+from rankprior.tables.progress import reporting
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +18,7 @@ CHAINS = 4
 ATTEMPTS = ((1000, 0.85), (2500, 0.95), (5000, 0.99))
 
 
+@reporting("NUTS")
 def sample_nuts(
     model: pm.Model, rng: np.random.Generator, judged: Sequence[str] | None = None
 ) -> tuple[xr.DataTree, Diagnostics]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rankprior.tables.errors import InputError, RankpriorError
+from rankprior.tables.formats import files_of
 
 type PathLike = str | os.PathLike[str]
 
@@ -39,7 +40,7 @@ def check_target(path: PathLike, inputs: tuple[object, ...] = ()) -> None:
         raise InputError(f"{path} is not a regular file. Choose another output.")
     if not target.resolve().parent.is_dir():
         raise InputError(f"The folder {target.parent} does not exist. Create it first.")
-    for source in (Path(str(source)).expanduser() for source in inputs if source):
+    for source in (file for given in inputs if given for file in files_of(given)):
         if target.exists() and source.exists() and target.samefile(source):
             raise InputError(f"{path} is also an input and would be lost. Choose another output.")
 

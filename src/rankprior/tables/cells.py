@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from rankprior.arrays import Flags
 from rankprior.tables.headers import unnamed
-from rankprior.tables.table import Table
+from rankprior.tables.table import Row, Table
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Cells:
     table: Table
     name: str
     values: pd.Series
-    row_of: Callable[[int], int | None]
+    row_of: Callable[[int], Row]
 
     @classmethod
     def of(cls, table: Table, rows: pd.DataFrame, name: str) -> "Cells":
@@ -86,14 +86,18 @@ def _restore_numbers(values: pd.Series) -> pd.Series:
     return values
 
 
-def beside(results: pd.DataFrame, own: pd.DataFrame, after: int) -> pd.DataFrame:
-    """Insert the user's columns among ours; one whose name we use gains `_input`."""
-    taken = {name.casefold() for name in results.columns}
-    names = []
-    for name in own.columns:
+def free_names(own: Sequence[str], ours: Sequence[str]) -> list[str]:
+    """Return the user's column names, with `_input` added to any that we use."""
+    taken, names = {name.casefold() for name in ours}, []
+    for name in own:
         renamed = name
-        while renamed.casefold() in taken or (renamed != name and renamed in own.columns):
+        while renamed.casefold() in taken or (renamed != name and renamed in own):
             renamed += "_input"
         names.append(renamed)
-    own = own.set_axis(names, axis="columns").set_axis(results.index)
+    return names
+
+
+def beside(results: pd.DataFrame, own: pd.DataFrame, after: int) -> pd.DataFrame:
+    """Insert the user's columns among ours."""
+    own = own.set_axis(free_names(list(own), list(results)), axis="columns").set_axis(results.index)
     return pd.concat([results.iloc[:, :after], own, results.iloc[:, after:]], axis="columns")

@@ -29,3 +29,18 @@ def format_of(path: Path) -> str:
         opening = file.read(4)
     by_content = (kind for mark, kind in OPENING_BYTES.items() if opening.startswith(mark))
     return EXTENSIONS.get(extension(path)) or next(by_content, "csv")
+
+
+def files_of(source: object) -> list[Path]:
+    """Return the files in a folder or matching a pattern; anything else is one file.
+
+    Names that start with a dot or an underscore are Spark's and Hadoop's own notes.
+    """
+    path = Path(str(source)).expanduser()
+    if path.is_dir():
+        found = [file for file in path.rglob("*") if extension(file) in EXTENSIONS]
+        return sorted(file for file in found if file.is_file() and not any(part[0] in "._" for part in file.relative_to(path).parts))
+    if path.exists() or not set("*?[") & set(str(path)):
+        return [path]
+    found = list(Path(path.anchor).glob(str(path.relative_to(path.anchor))))
+    return sorted(file for file in found if file.is_file() and file.name[0] not in "._")

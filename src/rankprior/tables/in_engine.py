@@ -43,6 +43,10 @@ def seconds_expression(table: Table, name: str) -> nw.Expr | None:
         if not _all(table, ~column.is_null()):
             return None
         zoned = kind == nw.Datetime and kind.time_zone not in (None, "UTC")
+        if kind == nw.Datetime and kind.time_zone and table.is_remote:
+            return column.cast(nw.Float64)
+        if zoned and table.frame.implementation.is_duckdb():
+            return None  # Narwhals cannot change a DuckDB connection's zone
         when = (column.dt.convert_time_zone("UTC") if zoned else column).dt
         parts = [when.year(), when.month(), when.day()]
         if kind == nw.Datetime:

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 import duckdb
@@ -16,16 +16,17 @@ import pandas as pd
 
 from rankprior.tables.delimited import DelimitedTable
 from rankprior.tables.engine import FileTable, connect, exact_path, unreadable
-from rankprior.tables.errors import InputError, require_choice
-from rankprior.tables.formats import EXTENSIONS, format_of
+from rankprior.tables.errors import InputError, listing, require_choice
+from rankprior.tables.formats import EXTENSIONS, files_of, format_of
 from rankprior.tables.headers import IsHeader, column_names
 from rankprior.tables.json_lines import read_json_lines
 from rankprior.tables.options import FileOptions
+from rankprior.tables.several import SeveralTables
 from rankprior.tables.table import ROW, Table
 from rankprior.tables.workbook import read_workbook
 
 type Source = Any
-"""A path, `-` for standard input, or a data frame of any library that Narwhals knows."""
+"""A file, folder or pattern, `-` for standard input, or a data frame of any library that Narwhals knows."""
 
 
 @contextmanager
@@ -40,11 +41,29 @@ def open_table(source: Source, is_header: IsHeader, options: FileOptions) -> Ite
     with TemporaryDirectory(prefix="rankprior-") as folder, connect(Path(folder)) as connection:
         name = "standard input" if str(source) == "-" else str(source)
         try:
-            table = _file_table(name, Path(source), is_header, options, connection, Path(folder))
+            table = _path_table(name, source, is_header, options, connection, Path(folder))
             table.decimal = options.get("decimal")
             yield table
         except (duckdb.Error, OSError, EOFError, UnicodeError, zlib.error) as error:
             raise unreadable(name, error) from error
+
+
+def _path_table(
+    name: str, source: Source, is_header: IsHeader, options: FileOptions, connection: duckdb.DuckDBPyConnection, scratch: Path
+) -> Table:
+    files = files_of(source)
+    if not files:
+        raise InputError(f"{name} holds or matches no files of ratings.")
+    if files == [Path(source).expanduser()]:
+        return _file_table(name, files[0], is_header, options, connection, scratch)
+    kinds = {options.get("format") or format_of(file) for file in files}
+    if len(kinds) > 1:
+        raise InputError(f"{name} mixes {listing(sorted(kinds))} files. Choose some with a pattern, as in '*.csv'.")
+    if kinds == {"parquet"}:
+        paths = list(map(exact_path, files))
+        return FileTable(name, connection.read_parquet(paths, union_by_name=True, hive_partitioning=True))
+    parts = [_file_table(str(file), file, is_header, options, connection, Path(mkdtemp(dir=scratch))) for file in files]
+    return SeveralTables(name, parts)
 
 
 def _file_table(
@@ -55,7 +74,7 @@ def _file_table(
     connection: duckdb.DuckDBPyConnection,
     scratch: Path,
 ) -> Table:
-    path = _rereadable(path.expanduser(), scratch)
+    path = _rereadable(path, scratch)
     kind = options.get("format") or format_of(path)
     require_choice("format", kind, set(EXTENSIONS.values()))
     try:

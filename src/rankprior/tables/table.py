@@ -7,10 +7,13 @@ import narwhals as nw
 import pandas as pd
 
 from rankprior.tables.errors import InputError
+from rankprior.tables.progress import reporting
 
 ROW = "_rankprior_row"
 
 type Frame = nw.LazyFrame[Any]
+type Row = int | str | None
+"""A row as the user knows it, or None where the engine keeps no order."""
 type Query = Callable[[Frame], Frame]
 
 
@@ -30,30 +33,36 @@ class Table:
     def columns(self) -> list[str]:
         return self.frame.collect_schema().names()
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether the rows are on a cluster, from which few should be fetched."""
+        return self.frame.implementation.is_spark_like()
+
     def collect(self, query: Query = lambda frame: frame) -> pd.DataFrame:
         """Run a query in the engine and bring its result into memory."""
         return self._run(lambda: query(self.frame))
 
-    def row_at(self, position: int) -> int:
+    def row_at(self, position: int) -> Row:
         """Return the number by which the user knows the row at this position of `collect()`."""
         numbered = self._numbered
         if numbered is None:
-            return position + 1
+            return None
         return int(self._run(lambda: numbered().select(ROW))[ROW].iloc[position])
 
-    def first_row(self, condition: nw.Expr) -> int | None:
+    def first_row(self, condition: nw.Expr, prepare: Query = lambda frame: frame) -> Row:
         """Return the first row that meets a condition, if the engine keeps rows in order."""
         numbered = self._numbered
         if numbered is None:
             return None
-        first = self._run(lambda: numbered().filter(condition).select(nw.col(ROW).min()))
+        first = self._run(lambda: prepare(numbered()).filter(condition).select(nw.col(ROW).min()))
         return None if first[ROW].isna().all() else int(first[ROW].iloc[0])
 
-    def error(self, row: int | None, column: str, value: object, problem: str) -> InputError:
+    def error(self, row: Row, column: str, value: object, problem: str) -> InputError:
         """Build the error for one cell."""
         place = f"{self.name}, row {row}" if row else self.name
         shown = "a blank" if pd.isna(value) else repr(str(value)[:60])
         return InputError(f"{place}, column {column!r}: {shown} {problem}")
 
     def _run(self, build: Callable[[], Frame]) -> pd.DataFrame:
-        return build().collect().to_pandas()
+        with reporting(f"Reading {self.name}"):
+            return build().collect().to_pandas()

@@ -16,6 +16,7 @@ from rankprior.tables.atomic import PathLike, replacing
 from rankprior.tables.engine import Relation, connect, literal, quoted
 from rankprior.tables.errors import InputError, require_choice
 from rankprior.tables.formats import extension
+from rankprior.tables.progress import reporting
 
 COPY_OPTIONS = {
     ".csv": "FORMAT csv",
@@ -39,7 +40,7 @@ def check_format(path: PathLike) -> None:
 def write_table(table: pd.DataFrame, path: PathLike) -> None:
     """Write a table atomically, in the format that the extension names."""
     check_format(path)
-    with replacing(path) as draft:
+    with reporting(f"Writing {path}"), replacing(path) as draft:
         if extension(Path(path)) == ".xlsx":
             _write_workbook(table, draft)
         else:

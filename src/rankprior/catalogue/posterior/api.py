@@ -6,13 +6,15 @@ import pandas as pd
 
 from rankprior.arrays import Seed
 from rankprior.catalogue.posterior.criteria import Criterion, Formula
+from rankprior.catalogue.posterior.remote import ranked_on_spark
 from rankprior.catalogue.posterior.snapshot import Posterior
 from rankprior.catalogue.posterior.utilities import Utilities, utility_per_level
-from rankprior.catalogue.prior.fit import fit_prior, read_for_fit, split_options
+from rankprior.catalogue.prior.fit import learn, read_for_fit, split_options
 from rankprior.catalogue.prior.grouping import require_attributes
 from rankprior.catalogue.prior.result import PriorLike, as_prior
 from rankprior.catalogue.reading.options import PriorOptions
 from rankprior.catalogue.reading.read import Expected, read_expecting
+from rankprior.catalogue.reading.remote import RemoteCatalogue
 from rankprior.tables.errors import InputError, interval_tails
 from rankprior.tables.sources import Source
 
@@ -26,15 +28,21 @@ def posterior(
     **options: Unpack[PriorOptions],
 ) -> Posterior:
     """Return the items' posteriors. The arguments are those of `rank`."""
+    return _posterior(source, prior, utilities, seed, options, remote=False)
+
+
+def _posterior(source: Source, prior: PriorLike | None, utilities: Utilities | None, seed: Seed, options: PriorOptions, remote: bool) -> Posterior:
     if prior is None:
-        catalogue, grouping = read_for_fit(source, options)
+        catalogue, grouping = read_for_fit(source, options, remote)
         values = utility_per_level(utilities, catalogue.scale)
-        return Posterior.of(catalogue, fit_prior(catalogue, seed=seed, **grouping).prior, values)
+        return Posterior.of(catalogue, learn(catalogue, grouping, seed).prior, values)
     given, (reading, grouping) = as_prior(prior), split_options(options)
     if grouping:
         raise InputError("A prior brings its own groups. Drop --prior, or the options for groups.")
-    catalogue = read_expecting(source, Expected(given.scale, given.weighting), reading)
-    require_attributes(catalogue, given.grouping.columns if given.grouping else [])
+    columns = given.grouping.columns if given.grouping else []
+    expected = Expected(given.scale, given.weighting, remote=columns if remote else None)
+    catalogue = read_expecting(source, expected, reading)
+    require_attributes(catalogue, columns)
     return Posterior.of(catalogue, given, utility_per_level(utilities, catalogue.scale))
 
 
@@ -75,7 +83,9 @@ def rank(
     -------
     pandas.DataFrame
         `item`, `rank`, `score`, `lower`, `upper`, `n`, `raw_mean` and `prior_share`, then the
-        source's other item columns.
+        source's other item columns. For a Spark DataFrame, the result is one too.
     """
     Criterion.read(by, interval_tails(interval)[0])  # a typing slip should not cost a fit
-    return posterior(source, prior, utilities, seed=seed, **options).table(by, interval, percentile)
+    found = _posterior(source, prior, utilities, seed, options, remote=True)
+    table = found.table(by, interval, percentile)
+    return ranked_on_spark(found.catalogue, table) if isinstance(found.catalogue, RemoteCatalogue) else table

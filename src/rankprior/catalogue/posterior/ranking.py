@@ -55,8 +55,8 @@ def ranked_table(
         **own,
     }
     if percentile:
-        scores = pd.Series(columns["score"]).round(12)
-        columns["percentile"] = 100 * scores.rank(method="max", na_option="top", pct=True).to_numpy()
+        key = tie_key(columns["score"])
+        columns["percentile"] = 100 * (1 - np.searchsorted(key, key) / len(key))
     table = pd.DataFrame(columns, copy=False)
     if len(catalogue.attributes.columns):
         table = beside(table, catalogue.attributes.take(order), after=len(columns))
@@ -66,9 +66,7 @@ def ranked_table(
 
 def best_first(scores: Floats, n: Floats, which: Ints, by_id: Ints) -> Ints:
     """Order items by score, then number of ratings, then id. `which` maps items to scores."""
-    # Scores that differ only by rounding error are ties.
-    mantissa, exponent = np.frexp(np.nan_to_num(-scores, nan=np.inf))
-    _, place = distinct_rows([np.ldexp(mantissa.round(13), exponent - 1), -n])
+    _, place = distinct_rows([tie_key(scores), -n])
     # Packing both keys into one integer lets NumPy use its vectorised sort.
     keys = place[which[by_id]]
     keys <<= 32
@@ -76,3 +74,9 @@ def best_first(scores: Floats, n: Floats, which: Ints, by_id: Ints) -> Ints:
     keys.sort()
     keys &= 2**32 - 1
     return by_id[keys]
+
+
+def tie_key(scores: Floats) -> Floats:
+    """Return a key that sorts the best first and NaN last, and that ignores rounding error."""
+    mantissa, exponent = np.frexp(np.nan_to_num(-scores, nan=np.finfo(float).max))
+    return np.ldexp(mantissa.round(13), exponent - 1)

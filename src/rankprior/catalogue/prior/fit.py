@@ -11,7 +11,7 @@ from rankprior.catalogue.prior.result import INDISTINGUISHABLE, PriorFit
 from rankprior.catalogue.reading.options import GroupOptions, PriorOptions
 from rankprior.catalogue.reading.read import Expected, read_expecting
 from rankprior.tables.errors import InputError, require_choice
-from rankprior.tables.options import given_options
+from rankprior.tables.options import given_options, split_list
 from rankprior.tables.sources import Source
 
 if TYPE_CHECKING:
@@ -63,7 +63,12 @@ def fit_prior(
         If no sampler converged.
     """
     require_choice("family", family, ("auto", "mixture", "dirichlet"))
-    catalogue, grouping = read_for_fit(source, options)
+    return learn(*read_for_fit(source, options, remote=True), seed, method, family, hyperpriors, nodes, subsample)
+
+
+def learn(
+    catalogue: Catalogue, grouping: GroupOptions, seed: Seed, method: "Method" = "auto", family: Family = "auto", hyperpriors: "Hyperpriors | None" = None, nodes: int | None = None, subsample: bool = True
+) -> PriorFit:
     if not catalogue.counts.any():
         raise InputError("There are no ratings to learn a prior from. Rank with a saved prior.")
 
@@ -78,10 +83,11 @@ def fit_prior(
     return fit
 
 
-def read_for_fit(source: Source, options: PriorOptions) -> tuple[Catalogue, GroupOptions]:
+def read_for_fit(source: Source, options: PriorOptions, remote: bool = False) -> tuple[Catalogue, GroupOptions]:
     """Read a catalogue, and return the options that are about the prior instead."""
     reading, grouping = split_options(options)
-    return read_expecting(source, Expected(), reading), grouping
+    columns = [name for kind in ("group", "covariates") for name in split_list(grouping.get(kind, ()))]
+    return read_expecting(source, Expected(remote=columns if remote else None), reading), grouping
 
 
 def split_options(options: PriorOptions) -> tuple[Any, Any]:

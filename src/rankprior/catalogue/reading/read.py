@@ -14,6 +14,7 @@ from rankprior.catalogue.reading.item_table import read_item_table, with_item_ta
 from rankprior.catalogue.reading.layout import find_layout, is_header
 from rankprior.catalogue.reading.log import Log
 from rankprior.catalogue.reading.options import ReadOptions
+from rankprior.catalogue.reading.remote import RemoteCatalogue, read_remote_log, read_remote_tallies
 from rankprior.catalogue.reading.tallies import read_tallies
 from rankprior.catalogue.reading.weights import Weights, refuse_weighting
 from rankprior.catalogue.weighting import Weighting
@@ -28,11 +29,15 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Expected:
-    """What a prior or a model already says about the ratings to be read."""
+    """What a prior or a model already says about the ratings to be read.
+
+    With `remote`, items on Spark stay there, and only these of their columns are fetched.
+    """
 
     scale: Scale | None = None
     weighting: Weighting = field(default_factory=Weighting)
     scale_of_means: Scale | None = None
+    remote: list[str] | None = None
 
 
 def read_ratings(source: Source, **options: Unpack[ReadOptions]) -> Catalogue:
@@ -45,12 +50,14 @@ def read_ratings(source: Source, **options: Unpack[ReadOptions]) -> Catalogue:
     **options
         Column names, the scale, weights and file details, wherever the usual ones do not apply.
     """
-    return read_expecting(source, Expected(), options)
+    return read_expecting(source, Expected(remote=[]), options)
 
 
 def read_expecting(source: Source, expected: Expected, options: ReadOptions) -> Catalogue:
     """Read ratings that must fit what is expected."""
     options = given_options(options, ReadOptions)
+    if isinstance(source, RemoteCatalogue) and (expected.remote != [] or "items" in options):
+        raise InputError("This Catalogue holds only counts, as its items are on Spark. Pass the DataFrame itself.")
     if isinstance(source, Catalogue):
         if unused := set(options) - {"scale", "items"}:
             raise InputError(f"A Catalogue is already read, so {listing(unused)} cannot apply.")
@@ -85,15 +92,24 @@ class Reader:
         return Log(self.table, self.layout, self.options.get("scale"), self.expected.scale)
 
     def read(self) -> Catalogue:
-        if self.log is None:
-            refuse_weighting(Weighting().updated(self.options), self.table.name)
-            saved = self.expected.scale or (self.expected.scale_of_means if self.layout.shape == "means" else None)
+        carried = self.expected.remote if self.table.is_remote else None
+        if carried is not None and "items" in self.options:
+            raise InputError("On Spark, join the table of items to the ratings there, instead of setting items.")
+        if self.log is not None:
+            if carried is not None:
+                return read_remote_log(self.log, *self.settle(self.log), carried)
+            return self.with_items(self.log.count(*self.settle(self.log)))
+        refuse_weighting(Weighting().updated(self.options), self.table.name)
+        saved = self.expected.scale or (self.expected.scale_of_means if self.layout.shape == "means" else None)
+        catalogue: Catalogue
+        if carried is not None:
+            catalogue = read_remote_tallies(self.table, self.layout, self.options, saved, carried)
+        else:
             catalogue, self.layout = read_tallies(self.table, self.layout, self.options, saved)
-            if self.expected.weighting.changes_counts:
-                note = f"The counts are taken as already {self.expected.weighting}, like the prior's."
-                catalogue = replace(catalogue, notes=(*catalogue.notes, note), weighting=self.expected.weighting)
-            return self.with_items(catalogue)
-        return self.with_items(self.log.count(*self.settle(self.log)))
+        if self.expected.weighting.changes_counts:
+            note = f"The counts are taken as already {self.expected.weighting}, like the prior's."
+            catalogue = replace(catalogue, notes=(*catalogue.notes, note), weighting=self.expected.weighting)
+        return self.with_items(catalogue)
 
     def settle(self, ratings: Log) -> tuple[Weights, Weighting]:
         """Return the log's weights and how to apply them."""

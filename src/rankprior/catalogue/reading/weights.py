@@ -7,7 +7,7 @@ import numpy as np
 
 from rankprior.catalogue.weighting import Weighting
 from rankprior.tables.cells import Cells, collect_rows
-from rankprior.tables.errors import InputError
+from rankprior.tables.errors import InputError, listing
 from rankprior.tables.in_engine import number_expression, seconds_expression
 from rankprior.tables.names import TIME_NAMES, candidates, chosen_column, only
 from rankprior.tables.numbers import read_count_columns
@@ -64,6 +64,11 @@ class Weights:
 
     def _in_memory(self, others: list[str], weighting: Weighting, shuffle: np.random.Generator | None) -> Table:
         table = self.table
+        if table.is_remote and shuffle is None:
+            raise InputError(
+                f"On Spark, {listing(self.columns)} must have no blanks, weights must be numbers from "
+                "0 up, and times must be timestamps, dates, Unix times or ISO text in UTC."
+            )
         rows = collect_rows(table, list(dict.fromkeys([*others, *self.columns])))
         if self.weight:
             cells = Cells.of(table, rows, self.weight)
