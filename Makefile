@@ -3,7 +3,7 @@ EXTRAS ?= dev
 READY := .venv/ready-$(EXTRAS)
 UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 
-.PHONY: demo test lint bench constraints
+.PHONY: demo test lint docs bench constraints
 
 demo: $(READY)
 	@$(BIN)/rankprior rank examples/thermoses.csv
@@ -16,6 +16,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(READY)
+	$(BIN)/mkdocs build --strict --quiet
 
 bench: $(READY)
 	$(BIN)/python -m compileall -q src

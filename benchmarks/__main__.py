@@ -9,7 +9,22 @@ from pathlib import Path
 from benchmarks.harness import hardware, markdown
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
-NAMES = ["catalogue_accuracy", "catalogue_numerics", "fit_speed", "rank_speed", "rater_calibration", "rater_panels", "rater_speed", "choice_model", "tuning", "sampling_speed", "warehouse"]
+NAMES = [
+    "catalogue_accuracy",
+    "catalogue_numerics",
+    "fit_speed",
+    "rank_speed",
+    "rater_calibration",
+    "rater_panels",
+    "rater_speed",
+    "rater_speed_rounded",
+    "choice_model",
+    "choice_speed",
+    "tuning",
+    "sampling_speed",
+    "warehouse",
+    "interfaces",
+]
 INTRODUCTION = """# Benchmarks
 
 `make bench` regenerates this page, and `make bench ONLY=name` one section of it. Most sections

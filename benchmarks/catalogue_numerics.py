@@ -12,7 +12,8 @@ from rankprior.tables.scale import Scale
 def approximations():
     """The largest change in any item's score when the mixture's grid is doubled, and when a fit to
     a balanced sample is replaced by a fit to all items. The last column is the largest distance
-    of a 90% bound from that of 400,000 exact draws, over 100 items from the least to the most rated.
+    of a 90% bound from that of 400,000 exact draws, over 100 items from the least to the most
+    rated.
     """
     catalogues = {
         name: data.catalogue(name)

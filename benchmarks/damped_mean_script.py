@@ -6,5 +6,7 @@ import pandas as pd
 
 log = pd.read_parquet(sys.argv[1], columns=["item", "rating"])
 items = log.groupby("item", sort=False).rating.agg(["sum", "count"])
-items["score"] = (items["sum"] + 10 * items["sum"].sum() / items["count"].sum()) / (items["count"] + 10)
+items["score"] = (items["sum"] + 10 * items["sum"].sum() / items["count"].sum()) / (
+    items["count"] + 10
+)
 items.sort_values("score", ascending=False).to_csv(sys.argv[2])

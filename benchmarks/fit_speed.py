@@ -53,8 +53,8 @@ def textbook(name, rows=None):
 
 def against_pymc():
     """The baseline is `pm.BetaBinomial` or `pm.DirichletMultinomial` under the same hyperpriors,
-    with nutpie's 4 chains of 1,000 + 1,000 draws and a compiler cache warmed on 200 items. rankprior
-    runs with empty caches, and on stars it fits the larger mixture model.
+    with nutpie's 4 chains of 1,000 + 1,000 draws and a compiler cache warmed on 200 items.
+    rankprior runs with empty caches, and on stars it fits the larger mixture model.
     """
     rows = []
     for name in ["Steam", "WordPress"]:
@@ -75,7 +75,7 @@ def against_pymc():
 
 
 def other_catalogues():
-    """The default fit on other catalogues, and on 5,000 made-up items on a short and a long scale."""
+    """The default fit on other catalogues, and on 5,000 made-up items on two scales."""
     rows = []
     for name in ["thermoses", "InstEval", "MovieTweetings", "goodbooks", 10, 100]:
         seconds, ess, method = in_fresh_process(ours, name, cold=True)

@@ -9,9 +9,9 @@ from benchmarks.harness import COMMAND, run_command
 
 
 def million_items():
-    """Whole commands, start-up included, from CSV to CSV, on a million made-up items with log-normal
-    numbers of ratings. The script reads the file with pandas, computes Wilson's bound, sorts and
-    writes. It and the run with a saved prior are medians of five.
+    """Whole commands, start-up included, from CSV to CSV, on a million made-up items with
+    log-normal numbers of ratings. The script reads the file with pandas, computes Wilson's bound,
+    sorts and writes. It and the run with a saved prior are medians of five.
     """
     rows = []
     with tempfile.TemporaryDirectory() as folder:

@@ -32,14 +32,17 @@ def scores_of(ratings, **options):
 
 
 def task_scores():
-    """Root mean squared error of task scores. For NFLX, each video keeps 4 random ratings out of 30,
-    and the truth is the mean of the sound raters who were not drawn; the figures average 30 such
-    draws. For Snow, each of the 7 emotions is fitted alone, without gold, and the truth is gold.
+    """Root mean squared error of task scores. For NFLX, each video keeps 4 random ratings out of
+    30, and the truth is the mean of the sound raters who were not drawn; the figures average 30
+    such draws. For Snow, each of the 7 emotions is fitted alone, without gold, and the truth is
+    gold.
     """
     whole, errors = pd.read_csv(data.path("nflx_public_4outliers.csv")), []
     for seed in range(30):
         few = whole.groupby("task").sample(4, random_state=seed)
-        truth = whole.drop(few.index).query("worker not in @SCRAMBLED").groupby("task").rating.mean()
+        truth = (
+            whole.drop(few.index).query("worker not in @SCRAMBLED").groupby("task").rating.mean()
+        )
         errors.append(_errors(few, truth))
     snow = pd.read_csv(data.path("snow2008_affect.csv"))
     return [
@@ -83,18 +86,25 @@ def wang_shifts():
     """
     rows = []
     for file, split in [("sequential", "experiment"), ("applicants", "condition")]:
-        for part, fit in rp.fit_raters(data.path(f"wang2022_{file}.csv"), split=split).parts.items():
+        for part, fit in rp.fit_raters(
+            data.path(f"wang2022_{file}.csv"), split=split
+        ).parts.items():
             placebo, gain = fit.placebo(), fit.compare().iloc[0]
             row = {"Panel": f"{file}, {part}"}
             for at, end in enumerate(["top", "bottom"]):
-                row |= {f"After the {end}": _shift(fit.shift, at), f"Placebo, {end}": _shift(placebo, at)}
+                row |= {
+                    f"After the {end}": _shift(fit.shift, at),
+                    f"Placebo, {end}": _shift(placebo, at),
+                }
             rows.append(row | {"Gain": f"{gain.gain:+.1f} ± {gain.gain_se:.1f}"})
     return rows
 
 
 def _shift(table, at):
     row = table.iloc[at]
-    return "" if pd.isna(row["shift"]) else f"{row['shift']:+.2f} ({row.lower:+.2f}, {row.upper:+.2f})"
+    return (
+        "" if pd.isna(row["shift"]) else f"{row['shift']:+.2f} ({row.lower:+.2f}, {row.upper:+.2f})"
+    )
 
 
 TABLES = [task_scores, published_answers, wang_shifts]

@@ -32,10 +32,16 @@ def by_hand(likelihood):
 
     def fit():
         with pm.Model() as model:
-            centre, task_sd = pm.Normal("task_mean", y.mean(), 2 * unit), pm.HalfNormal("task_sd", 1.5 * unit)
+            centre, task_sd = (
+                pm.Normal("task_mean", y.mean(), 2 * unit),
+                pm.HalfNormal("task_sd", 1.5 * unit),
+            )
             latent = pm.Normal("latent", centre, task_sd, shape=len(tasks))
             bias = pm.Normal("bias", 0, pm.HalfNormal("bias_sd", unit / 2), shape=len(workers))
-            noise, shape = pm.LogNormal("noise", np.log(0.6 * unit), 1), 1 + pm.HalfNormal("spread", 1) ** -2
+            noise, shape = (
+                pm.LogNormal("noise", np.log(0.6 * unit), 1),
+                1 + pm.HalfNormal("spread", 1) ** -2,
+            )
             precision = pm.Gamma("precision", shape, shape * noise**2, shape=len(workers))
             mean, sigma = latent[task] + bias[worker], (precision**-0.5)[worker]
             if likelihood == "normal":
@@ -43,37 +49,42 @@ def by_hand(likelihood):
             else:
                 low, high = np.where(y == 1, -100, y - 0.5), np.where(y == 5, 100, y + 0.5)
                 pm.Potential("rating", log_diff_normal_cdf(mean, sigma, high, low).sum())
-        compiled = nutpie.compile_pymc_model(model)
+        # From jittered starts, a chain of the normal model gets stuck.
+        compiled = nutpie.compile_pymc_model(
+            model, **({"jitter_rvs": set()} if likelihood == "normal" else {})
+        )
         return nutpie.sample(compiled, chains=4, seed=0, progress_bar=False, save_warmup=False)
 
     seconds, idata = timed(fit)
     return seconds, *worst_diagnostics(idata)
 
 
+def race(likelihood):
+    first = in_fresh_process(ours, likelihood, cold=True)[0]
+    rp.fit_raters(rp.simulate.panel(4, 4).ratings)
+    seconds, ess, r_hat = in_fresh_process(ours, likelihood)
+    slow, slow_ess, slow_r_hat = in_fresh_process(by_hand, likelihood)
+    return [
+        {
+            "Likelihood": likelihood,
+            "rankprior, s": round(seconds, 1),
+            "First fit, s": round(first, 1),
+            "ESS, R-hat": f"{ess:.0f}, {r_hat:.3f}",
+            "PyMC, s": round(slow, 1),
+            "PyMC's ESS, R-hat": f"{slow_ess:.0f}, {slow_r_hat:.3f}",
+            "Ratio": f"{slow / seconds:.0f}x",
+        }
+    ]
+
+
 def against_pymc():
-    """InstEval: 73,421 ratings of 1,128 lecturers by 2,972 students, in a fresh process with imports
-    left out. The baseline is the same model in plain PyMC, with nutpie's default tuning and 4 chains
-    of 1,000 draws. ESS and R-hat are ArviZ's worst over all parameters. The first fit after
-    installing also compiles the kernels, once.
+    """InstEval: 73,421 ratings of 1,128 lecturers by 2,972 students, in a fresh process with
+    imports left out. The baseline is the same model in plain PyMC, with nutpie's default tuning and
+    4 chains of 1,000 draws. ESS and R-hat are ArviZ's worst over all parameters; where the baseline
+    has not converged, the ratio is a lower bound. The first fit after installing also compiles the
+    kernels, once.
     """
-    rows = []
-    for likelihood in ["normal", "rounded"]:
-        first = in_fresh_process(ours, likelihood, cold=True)[0]
-        rp.fit_raters(rp.simulate.panel(4, 4).ratings)
-        seconds, ess, r_hat = in_fresh_process(ours, likelihood)
-        slow, slow_ess, slow_r_hat = in_fresh_process(by_hand, likelihood)
-        rows.append(
-            {
-                "Likelihood": likelihood,
-                "rankprior, s": round(seconds, 1),
-                "First fit, s": round(first, 1),
-                "ESS, R-hat": f"{ess:.0f}, {r_hat:.3f}",
-                "PyMC, s": round(slow, 1),
-                "PyMC's ESS, R-hat": f"{slow_ess:.0f}, {slow_r_hat:.3f}",
-                "Ratio": f"{slow / seconds:.0f}x",
-            }
-        )
-    return rows
+    return race("normal")
 
 
 def scaling():

@@ -36,21 +36,34 @@ def slates():
 
         first = timed(lambda posterior=posterior: posterior.thompson(10, seed=rng))[0]
         ours = timed(lambda posterior=posterior: posterior.thompson(10, seed=rng), 201)[0]
-        rows.append(_row(f"{name}, top 10", ours, timed(everything, 21)[0]) | {"First call, s": round(first, 2)})
+        rows.append(
+            _row(f"{name}, top 10", ours, timed(everything, 21)[0])
+            | {"First call, s": round(first, 2)}
+        )
         if levels == 2:
-            places, ids = {item: at for at, item in enumerate(table.item_id)}, table.item_id.sample(1000, random_state=0).tolist()
+            places, ids = (
+                {item: at for at, item in enumerate(table.item_id)},
+                table.item_id.sample(1000, random_state=0).tolist(),
+            )
 
             def listed(places=places, ids=ids, up=up, down=down):
                 at = np.array([places[item] for item in ids])
                 return [ids[top] for top in best(rng.beta(up[at], down[at]))]
 
-            ours = timed(lambda posterior=posterior, ids=ids: posterior.thompson(10, ids, rng), 2001)[0]
+            ours = timed(
+                lambda posterior=posterior, ids=ids: posterior.thompson(10, ids, rng), 2001
+            )[0]
             rows.append(_row("Up/down, 10 of 1,000 candidates", ours, timed(listed, 2001)[0]))
     return rows
 
 
 def _row(name, ours, theirs):
-    return {"Slate": name, "rankprior, ms": round(1000 * ours, 3), "NumPy, ms": round(1000 * theirs, 3), "Ratio": f"{theirs / ours:.2f}x"}
+    return {
+        "Slate": name,
+        "rankprior, ms": round(1000 * ours, 3),
+        "NumPy, ms": round(1000 * theirs, 3),
+        "Ratio": f"{theirs / ours:.2f}x",
+    }
 
 
 def updates():
@@ -60,8 +73,12 @@ def updates():
         table, posterior = made_up(items, 2)
         seconds = []
         for seed in range(101):
-            change = pd.DataFrame({"item": table.item_id.sample(100, random_state=seed), "rating": 1})
-            took, posterior = timed(lambda posterior=posterior, change=change: posterior.update(add=change))
+            change = pd.DataFrame(
+                {"item": table.item_id.sample(100, random_state=seed), "rating": 1}
+            )
+            took, posterior = timed(
+                lambda posterior=posterior, change=change: posterior.update(add=change)
+            )
             seconds.append(took)
         rows.append({"Items": items, "Milliseconds": round(1000 * float(np.median(seconds)), 1)})
     return rows
@@ -72,15 +89,28 @@ def rank_intervals(levels):
 
 
 def larger_jobs():
-    """Rank intervals run in a fresh process, the fit included. `evaluate` and `fit_prior` both start
-    from the file, in a warm process.
+    """Rank intervals run in a fresh process, the fit included. `evaluate` and `fit_prior` both
+    start from the file, in a warm process.
     """
     rows = []
     for name, levels in [("up/down", 2), ("star", 5)]:
         seconds, peak = run_command(*python_call(rank_intervals, levels))
-        rows.append({"Job": f"Rank intervals, 100,000 {name} items", "Seconds": round(seconds, 1), "Peak GB": round(peak, 2)})
+        rows.append(
+            {
+                "Job": f"Rank intervals, 100,000 {name} items",
+                "Seconds": round(seconds, 1),
+                "Peak GB": round(peak, 2),
+            }
+        )
     for name, function in [("fit_prior", rp.fit_prior), ("evaluate", rp.evaluate)]:
-        rows.append({"Job": f"`{name}` on Steam", "Seconds": round(timed(lambda function=function: function(data.path("Steam")), 3)[0], 2)})
+        rows.append(
+            {
+                "Job": f"`{name}` on Steam",
+                "Seconds": round(
+                    timed(lambda function=function: function(data.path("Steam")), 3)[0], 2
+                ),
+            }
+        )
     return rows
 
 

@@ -44,11 +44,26 @@ def parquet_to_ranking():
                 runs = {
                     "Fit and rank": run_command(COMMAND, "rank", log, "-o", out),
                     "Saved prior": run_command(COMMAND, "rank", log, "--prior", prior, "-o", out),
-                    "pandas": run_command(sys.executable, Path(__file__).with_name("damped_mean_script.py"), log, out),
+                    "pandas": run_command(
+                        sys.executable, Path(__file__).with_name("damped_mean_script.py"), log, out
+                    ),
                 }
-                cells = {name: f"{seconds:.1f} s, {peak:.2f} GB" for name, (seconds, peak) in runs.items()}
-                ratios = ", ".join(f"{runs['pandas'][0] / runs[name][0]:.1f}x" for name in ("Fit and rank", "Saved prior"))
-                rows.append({"Ids": "text" if text_ids else "integer", "Ratings": ratings, **cells, "Ratios": ratios})
+                cells = {
+                    name: f"{seconds:.1f} s, {peak:.2f} GB"
+                    for name, (seconds, peak) in runs.items()
+                }
+                ratios = ", ".join(
+                    f"{runs['pandas'][0] / runs[name][0]:.1f}x"
+                    for name in ("Fit and rank", "Saved prior")
+                )
+                rows.append(
+                    {
+                        "Ids": "text" if text_ids else "integer",
+                        "Ratings": ratings,
+                        **cells,
+                        "Ratios": ratios,
+                    }
+                )
     return rows
 
 
@@ -83,18 +98,22 @@ def rows_fetched(work):
 
         return fetch
 
-    with mock.patch.multiple(DataFrame, **{name: counted(name) for name in ("toArrow", "toPandas", "collect")}):
+    with mock.patch.multiple(
+        DataFrame, **{name: counted(name) for name in ("toArrow", "toPandas", "collect")}
+    ):
         work()
     return sum(sizes)
 
 
 def spark_driver():
-    """The rows that reach Spark's driver in `rp.rank`: one per distinct row of counts, and a few more.
-    They are never more than the items, however long the log.
+    """The rows that reach Spark's driver in `rp.rank`: one per distinct row of counts, and a few
+    more. They are never more than the items, however long the log.
     """
     spark, rows = local_spark(), []
     for items, each in [(20_000, 10), (200_000, 10), (20_000, 100), (20_000, 1000)]:
-        log = spark.range(items * each).selectExpr(f"id % {items} AS item", "1 + pmod(xxhash64(id), 5) AS rating")
+        log = spark.range(items * each).selectExpr(
+            f"id % {items} AS item", "1 + pmod(xxhash64(id), 5) AS rating"
+        )
         fetched = rows_fetched(lambda log=log: rp.rank(log, "reference_stars"))
         rows.append({"Items": items, "Ratings": items * each, "Rows fetched": fetched})
     spark.stop()

@@ -17,4 +17,6 @@ def write_results(script, sections):
 
 def parameters(fit):
     table = fit.summary().round(3).rename(columns=str.capitalize)
-    return {f"## Parameters\n\nMeans and 90% intervals. {fit.diagnostics}": table.to_dict("records")}
+    return {
+        f"## Parameters\n\nMeans and 90% intervals. {fit.diagnostics}": table.to_dict("records")
+    }

@@ -14,7 +14,7 @@ ITEMS_EACH, RATINGS_SEEN = 1000, 5
 
 
 def on_scale(name, scale):
-    """Return a real catalogue on five stars, rounding up, or with four and five stars as up votes."""
+    """Return a catalogue on five stars, rounding up, or with the top two stars as up votes."""
     catalogue = data.catalogue(name)
     levels = catalogue.scale.values
     if catalogue.scale == scale:
@@ -41,7 +41,10 @@ def errors(catalogue, others):
         "Laplace": rp.scores.mean(seen + 1, levels),
         "Raw mean": rp.scores.mean(seen, levels),
     }
-    return {name: float(np.mean((own - rp.scores.mean(counts - seen, levels)) ** 2)) for name, own in scores.items()}
+    return {
+        name: float(np.mean((own - rp.scores.mean(counts - seen, levels)) ** 2))
+        for name, own in scores.items()
+    }
 
 
 def build(script, names, scale):
@@ -49,7 +52,10 @@ def build(script, names, scale):
     prior = pooled(catalogues.values(), scale)
     prior.save(Path(script).with_name("model.json"))
     rows = [
-        {"Catalogue": name, **errors(own, pooled((each for each in catalogues.values() if each is not own), scale))}
+        {
+            "Catalogue": name,
+            **errors(own, pooled((each for each in catalogues.values() if each is not own), scale)),
+        }
         for name, own in catalogues.items()
     ]
     text = (

@@ -40,8 +40,14 @@ def main():
     across = []
     for name, train in choices.groupby("condition"):
         test = choices.drop(train.index)
-        predicted = {"This model": fit(train).predict(test).p_a.to_numpy(), "Logistic": logistic(train, test)}
-        errors = {model: round(100 * float(np.abs(p - share[test.index]).mean()), 2) for model, p in predicted.items()}
+        predicted = {
+            "This model": fit(train).predict(test).p_a.to_numpy(),
+            "Logistic": logistic(train, test),
+        }
+        errors = {
+            model: round(100 * float(np.abs(p - share[test.index]).mean()), 2)
+            for model, p in predicted.items()
+        }
         across.append({"Fitted on": name, **errors})
     across.append({"Fitted on": "Mean", **pd.DataFrame(across).mean(numeric_only=True).round(2)})
 
@@ -50,7 +56,10 @@ def main():
     model = replace(model, draws=draws, source="the two experiments of Powell et al. (2017)")
     model.save(Path(__file__).with_name("model.json"))
     misses = model.predict(choices).p_a - share
-    both = {"r²": round(1 - (misses**2).mean() / share.var(ddof=0), 3), "Mean absolute error": round(100 * misses.abs().mean(), 2)}
+    both = {
+        "r²": round(1 - (misses**2).mean() / share.var(ddof=0), 3),
+        "Mean absolute error": round(100 * misses.abs().mean(), 2),
+    }
     sections = {
         "## Predicting the other experiment\n\nMean absolute error, in points.": across,
         "## Fit to both experiments\n\nOver the 50 pairs' shares; the error is in points.": [both],

@@ -34,7 +34,11 @@ PUBLISHED = np.ravel(
         [68.2, 82.9, 76.3],
     ]
 )
-DIFFERING = {("complete", "proportion"): 11, ("complete", "counts"): 44, ("proportion", "counts"): 51}
+DIFFERING = {
+    ("complete", "proportion"): 11,
+    ("complete", "counts"): 44,
+    ("proportion", "counts"): 51,
+}
 ANSWERS = 100
 DESIGNS, REPLICATIONS = 40, 200
 # For rounding, and for details of the design that the paper leaves open.
@@ -48,20 +52,26 @@ def experiment(seed):
     pairs = rp.study.design(seed)
     shown = [pairs, *[pairs.query("category == 4")] * 2]
     return pd.concat(
-        [each.assign(display=name) for each, name in zip(shown, DISPLAYS, strict=True)], ignore_index=True
+        [each.assign(display=name) for each, name in zip(shown, DISPLAYS, strict=True)],
+        ignore_index=True,
     )
 
 
 def build(pairs, covariance, used):
     """Return a model of the published figures, given those expected over many designs."""
     on_lead, on_reliability = np.moveaxis(np.array(list(figure_weights(pairs).values())), 1, 0)
-    with interpreted(), pm.Model(coords=STRUCTURE.coords | {"figure": range(len(PUBLISHED))}) as model:
+    with (
+        interpreted(),
+        pm.Model(coords=STRUCTURE.coords | {"figure": range(len(PUBLISHED))}) as model,
+    ):
         share = STRUCTURE.share(add_parameters(HYPERPRIORS), pairs, pt.erf)
         # The mean of |n_A - n_B| / n, as that of a folded normal.
         lead, sd = 2 * share - 1, 2 * pt.sqrt(share * (1 - share) / ANSWERS)
         folded = sd * np.sqrt(2 / np.pi) * pt.exp(-((lead / sd) ** 2) / 2)
         reliability = folded + lead * pt.erf(lead / sd / np.sqrt(2))
-        expected = 0.5 * on_lead.any(axis=1) + (lead / 2) @ on_lead.T + reliability @ on_reliability.T
+        expected = (
+            0.5 * on_lead.any(axis=1) + (lead / 2) @ on_lead.T + reliability @ on_reliability.T
+        )
         figures = pm.Deterministic("figures", 100 * expected, dims="figure")
         whiten = np.linalg.inv(np.linalg.cholesky(covariance[np.ix_(used, used)]))
         pm.Normal("published", figures[used] @ whiten.T, 1, observed=whiten @ PUBLISHED[used])
@@ -72,7 +82,9 @@ def fit(pairs, covariance):
     fitter = Fitter(build(pairs, covariance, np.arange(len(PUBLISHED))), SECOND_MODE)
     sampled = fit_model(fitter, "auto", np.random.default_rng(0), 200_000)
     source = "the 18 summary figures of Talton et al. (2019), not to their raw answers"
-    thinned = sampled.idata.isel(draw=slice(None, None, sampled.idata["posterior"].sizes["draw"] // 250))
+    thinned = sampled.idata.isel(
+        draw=slice(None, None, sampled.idata["posterior"].sizes["draw"] // 250)
+    )
     sampled = type(sampled)(thinned, sampled.diagnostics, sampled.weighted, sampled.weights)
     return ChoiceFit.of(STRUCTURE, sampled, HYPERPRIORS, Coverage((2, 10_000), (0, 1)), source)
 
@@ -83,16 +95,23 @@ def replicate(model, seeds):
     for seed in seeds:
         pairs, rng = experiment(seed), np.random.default_rng(seed)
         # The paper's people each saw a few pairs, so a pair's answers are close to independent.
-        answers = pairs.assign(n_people=ANSWERS, n_chose_a=rng.binomial(ANSWERS, model.predict(pairs).p_a))
+        answers = pairs.assign(
+            n_people=ANSWERS, n_chose_a=rng.binomial(ANSWERS, model.predict(pairs).p_a)
+        )
         figures.append(rp.study.figures(answers))
-        differing.append(100 * rp.study.display_differences(answers).groupby(["display", "against"]).differs.mean())
+        differing.append(
+            100
+            * rp.study.display_differences(answers).groupby(["display", "against"]).differs.mean()
+        )
     return pd.DataFrame(figures), pd.DataFrame(differing)
 
 
 def left_out(pairs, covariance):
     """Predict each figure at the mode of a fit to the other 17."""
     every = np.arange(len(PUBLISHED))
-    return np.array([Fitter(build(pairs, covariance, np.delete(every, at))).mode["figures"][at] for at in every])
+    return np.array(
+        [Fitter(build(pairs, covariance, np.delete(every, at))).mode["figures"][at] for at in every]
+    )
 
 
 def main():
@@ -106,11 +125,20 @@ def main():
 
     figures, differing = replicate(model, range(2000, 2000 + REPLICATIONS))
     predicted = left_out(pairs, covariance)
-    table = pd.DataFrame({"Published": PUBLISHED, "Replicated": figures.mean(), "sd": figures.std(), "Left out": predicted})
+    table = pd.DataFrame(
+        {
+            "Published": PUBLISHED,
+            "Replicated": figures.mean(),
+            "sd": figures.std(),
+            "Left out": predicted,
+        }
+    )
     errors = {
         "Calibration: the mean of the replications": np.abs(figures.mean() - PUBLISHED).mean(),
         "Calibration: a single replication": np.abs(figures - PUBLISHED).mean(axis=None),
-        "For scale: a single replication against the mean of all": np.abs(figures - figures.mean()).mean(axis=None),
+        "For scale: a single replication against the mean of all": np.abs(
+            figures - figures.mean()
+        ).mean(axis=None),
         "Test: each figure left out of the fit": np.abs(predicted - PUBLISHED).mean(),
     }
     unseen = [
@@ -118,7 +146,9 @@ def main():
             "Displays": " against ".join(names),
             "Published": published,
             "Predicted": round(differing[names].mean()),
-            "90% of replications": "{:.0f} to {:.0f}".format(*differing[names].quantile([0.05, 0.95])),
+            "90% of replications": "{:.0f} to {:.0f}".format(
+                *differing[names].quantile([0.05, 0.95])
+            ),
         }
         for names, published in DIFFERING.items()
     ]
@@ -127,7 +157,8 @@ def main():
         "simulated replications draws a fresh design.": [
             {"Measure": name, "Error": round(float(error), 2)} for name, error in errors.items()
         ],
-        "## Test: pairs that differ between displays\n\nPercentages, which the fit never saw.": unseen,
+        "## Test: pairs that differ between displays\n\n"
+        "Percentages, which the fit never saw.": unseen,
         "## The 18 figures\n\nPercentages. The replicated ones are simulated.": (
             table.round(1).rename_axis("Figure").reset_index().to_dict("records")
         ),

@@ -20,6 +20,7 @@ from .choice.result import ChoiceFit as ChoiceFit
 from .choice.result import choose as choose
 from .inference.diagnostics import ConvergenceError as ConvergenceError
 from .loading import load as load
+from .present.report.write import report as report
 from .present.sql import export_sql as export_sql
 from .raters.fit import fit_raters as fit_raters
 from .raters.result import RaterFit as RaterFit

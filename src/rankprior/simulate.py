@@ -4,4 +4,13 @@ from rankprior.catalogue.simulation import catalogue, crowd_error, marketplace, 
 from rankprior.choice.design import crowd
 from rankprior.raters.simulation import SimulatedPanel, panel, shift_power
 
-__all__ = ["SimulatedPanel", "catalogue", "crowd", "crowd_error", "marketplace", "panel", "rank_history", "shift_power"]
+__all__ = [
+    "SimulatedPanel",
+    "catalogue",
+    "crowd",
+    "crowd_error",
+    "marketplace",
+    "panel",
+    "rank_history",
+    "shift_power",
+]

@@ -12,7 +12,9 @@ def timed_log(seed=0):
     rng = np.random.default_rng(seed)
     item = rng.zipf(1.3, 4000) % 300
     up = rng.random(4000) < rng.beta(3, 2, 300)[item]
-    return pd.DataFrame({"item": item, "vote": up * 1, "time": 1e9 + 3600 * np.arange(4000), "trust": 1.0})
+    return pd.DataFrame(
+        {"item": item, "vote": up * 1, "time": 1e9 + 3600 * np.arange(4000), "trust": 1.0}
+    )
 
 
 LOG = timed_log()
@@ -20,7 +22,9 @@ LOG = timed_log()
 
 @pytest.fixture(scope="module")
 def table():
-    return rp.evaluate(LOG, {"own": VOTE_PRIOR, "function": rp.scores.mean, "tuned": "bayesian_average:5"}, top=20)
+    return rp.evaluate(
+        LOG, {"own": VOTE_PRIOR, "function": rp.scores.mean, "tuned": "bayesian_average:5"}, top=20
+    )
 
 
 def test_the_measures_match_a_plain_calculation(table):
@@ -29,13 +33,19 @@ def test_the_measures_match_a_plain_calculation(table):
     laplace, own = (up + 1) / (n + 2), (up + 3) / (n + 5)
     rows = table.set_index("method")
     assert rows.mse["own"] == pytest.approx(((own - held) ** 2).mean())
-    assert rows.log_loss["laplace"] == pytest.approx(-(held * np.log(laplace) + (1 - held) * np.log(1 - laplace)).mean())
+    assert rows.log_loss["laplace"] == pytest.approx(
+        -(held * np.log(laplace) + (1 - held) * np.log(1 - laplace)).mean()
+    )
     assert rows.spearman["own"] == pytest.approx(stats.spearmanr(own.round(12), held).statistic)
-    best = pd.DataFrame({"own": own.round(12), "n": n}).sort_values(["own", "n"], ascending=False, kind="stable")
+    best = pd.DataFrame({"own": own.round(12), "n": n}).sort_values(
+        ["own", "n"], ascending=False, kind="stable"
+    )
     assert rows.top_k["own"] == pytest.approx(held[best.index[:20]].mean())
     assert rows.mse_n_0["laplace"] == pytest.approx(((0.5 - held[n == 0]) ** 2).mean())
     fitted = rp.fit_prior(LOG[:2800]).prior
-    gaps = (laplace - held) ** 2 - ((up + fitted.strength * fitted.mean) / (n + fitted.strength) - held) ** 2
+    gaps = (laplace - held) ** 2 - (
+        (up + fitted.strength * fitted.mean) / (n + fitted.strength) - held
+    ) ** 2
     assert rows.mse_se["laplace"] == pytest.approx(gaps.sem(), rel=0.05)
 
 
@@ -57,7 +67,10 @@ def test_nothing_leaks_from_the_held_out_ratings():
         return counts[:, 1]
 
     flipped = LOG.assign(vote=np.where(LOG.index >= 2800, 0, LOG.vote))
-    losses = [rp.evaluate(each, {"spy": spy}).set_index("method").log_loss["fitted"] for each in (LOG, flipped)]
+    losses = [
+        rp.evaluate(each, {"spy": spy}).set_index("method").log_loss["fitted"]
+        for each in (LOG, flipped)
+    ]
     assert np.array_equal(*shown)
     assert losses[1] > losses[0] + 0.2
 
@@ -74,8 +87,12 @@ def test_unit_weights_change_nothing_in_a_random_split():
 
 
 def test_the_command_on_a_table_of_counts(cli):
-    outcome = cli("evaluate", THERMOSES, "--prior", "reference_stars", "--by", "bayesian_average:25")
-    assert {"fitted", "fitted_dirichlet", "reference_stars", "bayesian_average:25"} <= set(outcome.table.method)
+    outcome = cli(
+        "evaluate", THERMOSES, "--prior", "reference_stars", "--by", "bayesian_average:25"
+    )
+    assert {"fitted", "fitted_dirichlet", "reference_stars", "bayesian_average:25"} <= set(
+        outcome.table.method
+    )
     assert "On a random" in outcome.err
 
 
@@ -87,15 +104,22 @@ def test_means_and_counts_cannot_be_split():
 def test_comparison_with_amazons_order(cli, tmp_path):
     ranking = rp.rank(THERMOSES, STAR_PRIOR, by="bayesian_average:235")
     found = rp.compare_order(ranking, range(1, 21), top=4)
-    assert found.spearman == pytest.approx(stats.spearmanr(ranking.item.astype(int), range(20)).statistic)
+    assert found.spearman == pytest.approx(
+        stats.spearmanr(ranking.item.astype(int), range(20)).statistic
+    )
     assert found.top_overlap == 1
     ranking.to_csv(tmp_path / "ranking.csv", index=False)
-    assert cli("compare-order", tmp_path / "ranking.csv", THERMOSES).table.kendall[0] == pytest.approx(found.kendall)
+    assert cli("compare-order", tmp_path / "ranking.csv", THERMOSES).table.kendall[
+        0
+    ] == pytest.approx(found.kendall)
 
 
 def test_predictive_checks_pass_the_true_prior_and_fail_a_wrong_one():
     catalogue = rp.simulate.catalogue(STAR_PRIOR, 600)
-    right, wrong = (rp.predictive_check(catalogue, prior) for prior in (STAR_PRIOR, STAR_PRIOR.with_strength(200)))
+    right, wrong = (
+        rp.predictive_check(catalogue, prior)
+        for prior in (STAR_PRIOR, STAR_PRIOR.with_strength(200))
+    )
     assert right.p_value.between(0.004, 0.996).all()
     assert wrong.set_index("statistic").p_value["sd of item means, over 10 ratings"] == 0
     vague = rp.predictive_check(catalogue, kind="prior", draws=50)
@@ -104,17 +128,26 @@ def test_predictive_checks_pass_the_true_prior_and_fail_a_wrong_one():
 
 def test_sensitivity_matches_ranking_under_a_stronger_prior():
     row = rp.sensitivity(THERMOSES, STAR_PRIOR, strengths=[30], top=5).iloc[0]
-    before, after = (list(rp.rank(THERMOSES, STAR_PRIOR.with_strength(n)).item[:5]) for n in (8, 240))
+    before, after = (
+        list(rp.rank(THERMOSES, STAR_PRIOR.with_strength(n)).item[:5]) for n in (8, 240)
+    )
     assert row.enter == ", ".join(item for item in after if item not in before) != ""
 
 
 def test_a_simulated_catalogue_gives_its_prior_back():
     prior = rp.fit_prior(rp.simulate.catalogue(VOTE_PRIOR, 5000)).prior
-    assert (prior.mean, prior.strength) == (pytest.approx(0.6, abs=0.015), pytest.approx(5, rel=0.1))
+    assert (prior.mean, prior.strength) == (
+        pytest.approx(0.6, abs=0.015),
+        pytest.approx(5, rel=0.1),
+    )
 
 
 def test_thompson_finds_a_newcomer_that_wilson_buries():
-    table = rp.simulate.marketplace(VOTE_PRIOR, ["wilson", "thompson"], items=60, runs=6).groupby("policy").mean()
+    table = (
+        rp.simulate.marketplace(VOTE_PRIOR, ["wilson", "thompson"], items=60, runs=6)
+        .groupby("policy")
+        .mean()
+    )
     assert table.found["thompson"] > table.found["wilson"] == 0
     assert 0 < table.regret["thompson"] < table.regret["wilson"]
 
@@ -123,8 +156,12 @@ def test_rank_history_ends_at_todays_percentile():
     history = rp.simulate.rank_history(LOG, [3], {"own": VOTE_PRIOR}, points=4)
     today = rp.rank(LOG, VOTE_PRIOR).set_index("item")
     assert history.n.tolist() == [(LOG.item[:size] == 3).sum() for size in (1000, 2000, 3000, 4000)]
-    assert history.percentile.iloc[-1] == pytest.approx(100 * today.score.round(12).rank(pct=True)[3])
-    assert rp.simulate.rank_history(frame([[50, 50], [9, 1]]), [0], ["wilson"]).n.is_monotonic_increasing
+    assert history.percentile.iloc[-1] == pytest.approx(
+        100 * today.score.round(12).rank(pct=True)[3]
+    )
+    assert rp.simulate.rank_history(
+        frame([[50, 50], [9, 1]]), [0], ["wilson"]
+    ).n.is_monotonic_increasing
 
 
 def test_the_error_of_a_crowd_follows_theory():
@@ -134,7 +171,13 @@ def test_the_error_of_a_crowd_follows_theory():
 
 @pytest.mark.parametrize(
     "command",
-    ["catalogue --items 5", "marketplace --runs 2 --steps 8", "crowd-error", "panel --careless 2", "crowd --people 2"],
+    [
+        "catalogue --items 5",
+        "marketplace --runs 2 --steps 8",
+        "crowd-error",
+        "panel --careless 2",
+        "crowd --people 2",
+    ],
 )
 def test_simulation_commands_repeat_exactly(cli, command):
     first, again = (cli("simulate", *command.split()) for _ in range(2))

@@ -14,10 +14,16 @@ def films(items=1200, seed=0):
     rng = np.random.default_rng(seed)
     genres = [rng.choice(list(SHIFTS), rng.integers(1, 3), replace=False) for _ in range(items)]
     year = rng.integers(1980, 2020, items)
-    logit = [sum(map(SHIFTS.get, own)) for own in genres] - 0.03 * (year - 2000) + rng.normal(0.5, 0.4, items)
+    logit = (
+        [sum(map(SHIFTS.get, own)) for own in genres]
+        - 0.03 * (year - 2000)
+        + rng.normal(0.5, 0.4, items)
+    )
     n = rng.integers(0, 30, items)
     up = rng.binomial(n, special.expit(logit))
-    return frame(np.c_[n - up, up]).assign(genres=list(map("|".join, genres)), year=year, truth=special.expit(logit))
+    return frame(np.c_[n - up, up]).assign(
+        genres=list(map("|".join, genres)), year=year, truth=special.expit(logit)
+    )
 
 
 FILMS = films()
@@ -31,7 +37,9 @@ def fit():
 
 def test_additive_effects_are_recovered_with_honest_intervals(fit):
     effects = fit.effects.set_index("group")["shift"]
-    assert list(effects[list(SHIFTS)] - effects["War"]) == pytest.approx(list(SHIFTS.values()), abs=0.2)
+    assert list(effects[list(SHIFTS)] - effects["War"]) == pytest.approx(
+        list(SHIFTS.values()), abs=0.2
+    )
     assert effects.iloc[-1] == pytest.approx(-0.03, abs=0.008)
     table = rp.rank(FILMS, fit)
     assert table.truth.between(table.lower, table.upper).mean() == pytest.approx(0.9, abs=0.03)
@@ -77,12 +85,18 @@ def test_dependence_on_the_count_is_opt_in():
     n = rng.lognormal(2, 1.2, 800).astype(int) + 1
     up = rng.binomial(n, special.expit(0.5 * np.log1p(n) - 1 + rng.normal(0, 0.4, 800)))
     assert rp.fit_prior(frame(np.c_[n - up, up])).prior.grouping is None
-    assert rp.fit_prior(frame(np.c_[n - up, up]), by_count=True).effects["shift"].item() == pytest.approx(0.5, abs=0.1)
+    assert rp.fit_prior(frame(np.c_[n - up, up]), by_count=True).effects[
+        "shift"
+    ].item() == pytest.approx(0.5, abs=0.1)
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"group": "genre"}, "'genres'"), ({"covariates": "genres"}, "plain numbers"), ({"group": "truth"}, "limit is 1,000")],
+    [
+        ({"group": "genre"}, "'genres'"),
+        ({"covariates": "genres"}, "plain numbers"),
+        ({"group": "truth"}, "limit is 1,000"),
+    ],
 )
 def test_bad_groups_are_named(options, message):
     with pytest.raises(rp.InputError, match=message):
@@ -91,6 +105,8 @@ def test_bad_groups_are_named(options, message):
 
 @pytest.mark.parametrize(("levels", "groups"), [(2, 0), (4, 0), (3, 5)])
 def test_simulation_based_calibration(levels, groups):
-    ranks, held = zip(*(simulated_ranks(levels, groups, seed) for seed in range(1000, 1010)), strict=True)
+    ranks, held = zip(
+        *(simulated_ranks(levels, groups, seed) for seed in range(1000, 1010)), strict=True
+    )
     assert stats.kstest(pd.DataFrame(ranks).to_numpy().ravel(), "uniform").pvalue > 0.005
     assert np.mean(held) == pytest.approx(0.9, abs=0.045)

@@ -50,7 +50,12 @@ def test_slates_match_brute_force_draws_in_distribution(large, monkeypatch):
         for column in ("rank", "n"):
             both = [table[column][each[:, place]] for each in (lazy, brute)]
             assert stats.ks_2samp(*both, method="asymp").pvalue > 0.001
-    often = pd.DataFrame({"lazy": pd.Series(lazy.ravel()).value_counts(), "brute": pd.Series(brute.ravel()).value_counts()}).fillna(0)
+    often = pd.DataFrame(
+        {
+            "lazy": pd.Series(lazy.ravel()).value_counts(),
+            "brute": pd.Series(brute.ravel()).value_counts(),
+        }
+    ).fillna(0)
     assert stats.chi2_contingency(often[often.sum(axis=1) >= 20]).pvalue > 0.001
 
 
@@ -67,7 +72,9 @@ def test_paging_and_threads(large):
         longest = large.thompson(7000, candidates, seed=7)
         assert len(set(longest)) == len(longest) == len(candidates or large.catalogue)
         with ThreadPoolExecutor(4) as pool:
-            pages = list(pool.map(lambda k, own=candidates: large.thompson(k, own, seed=7), [1, 10, 20, 150]))
+            pages = list(
+                pool.map(lambda k, own=candidates: large.thompson(k, own, seed=7), [1, 10, 20, 150])
+            )
         assert pages == [longest[:k] for k in (1, 10, 20, 150)]
 
 
@@ -81,13 +88,22 @@ def test_probabilities_and_losses_match_numerical_integration():
     def over_unit(density):
         return integrate.quad(density, 0, 1)[0]
 
-    assert FEW.prob_better(0, 1) == pytest.approx(over_unit(lambda x: BETAS[0].pdf(x) * BETAS[1].cdf(x)), abs=0.003)
+    assert FEW.prob_better(0, 1) == pytest.approx(
+        over_unit(lambda x: BETAS[0].pdf(x) * BETAS[1].cdf(x)), abs=0.003
+    )
     assert FEW.prob_better(0, 0) == 0.5
-    best = [over_unit(lambda x, own=own: own.pdf(x) * np.prod([b.cdf(x) for b in BETAS if b is not own])) for own in BETAS]
+    best = [
+        over_unit(
+            lambda x, own=own: own.pdf(x) * np.prod([b.cdf(x) for b in BETAS if b is not own])
+        )
+        for own in BETAS
+    ]
     assert list(by_item(FEW.ranks(k=1, draws=40_000)).p_top) == pytest.approx(best, abs=0.01)
     expected_best = over_unit(lambda x: 1 - np.prod([b.cdf(x) for b in BETAS]))
     losses = by_item(FEW.expected_loss(draws=40_000))
-    assert list(losses.expected_loss) == pytest.approx([expected_best - b.mean() for b in BETAS], abs=0.004)
+    assert list(losses.expected_loss) == pytest.approx(
+        [expected_best - b.mean() for b in BETAS], abs=0.004
+    )
     assert FEW.ranks().expected_rank.sum() == pytest.approx(6)
 
 
@@ -97,7 +113,9 @@ def test_samples_are_labelled_and_seeded(thermos_fit):
     assert draws.dims == ("draw", "item")
     assert draws.equals(posterior.sample(4000))
     table = posterior.table()
-    assert draws.mean("draw").sel(item=list(table.item)).to_numpy() == pytest.approx(table.score, abs=0.006)
+    assert draws.mean("draw").sel(item=list(table.item)).to_numpy() == pytest.approx(
+        table.score, abs=0.006
+    )
 
 
 def test_the_ratings_said_to_be_needed_are_about_enough():
@@ -117,15 +135,21 @@ def test_updates_equal_a_rebuild(steps):
     rebuilt = rp.posterior(log_of(rows), STAR_PRIOR)
     table = posterior.table().query("n > 0").drop(columns="rank").reset_index(drop=True)
     pd.testing.assert_frame_equal(table, rebuilt.table().drop(columns="rank"))
-    assert list(posterior.draw(range(88, 112), seed=0)) == list(rebuilt.draw(range(88, 112), seed=0))
+    assert list(posterior.draw(range(88, 112), seed=0)) == list(
+        rebuilt.draw(range(88, 112), seed=0)
+    )
     assert first.catalogue.counts.sum() == 100
 
 
 def test_a_small_update_shares_its_base_and_matches_ids_by_their_text(write):
-    posterior = rp.posterior(write(frame([[1, 1]] * 500).assign(title="t").to_csv(index=False)), VOTE_PRIOR)
+    posterior = rp.posterior(
+        write(frame([[1, 1]] * 500).assign(title="t").to_csv(index=False)), VOTE_PRIOR
+    )
     changed = posterior.update(add=pd.DataFrame({"item": [7, 9000], "vote": "up"}))
     assert changed.layers[0] is posterior.layers[0]
-    assert by_item(changed.table()).loc[["7", "9000"], ["n", "title"]].fillna("").to_numpy().tolist() == [[3, "t"], [1, ""]]
+    assert by_item(changed.table()).loc[["7", "9000"], ["n", "title"]].fillna(
+        ""
+    ).to_numpy().tolist() == [[3, "t"], [1, ""]]
 
 
 def test_a_rating_that_is_not_there_cannot_be_withdrawn():
@@ -144,14 +168,18 @@ def test_a_saved_posterior_serves_without_pymc(thermos_fit, tmp_path, cli):
         path,
     )
     assert done.stdout.strip() == str(posterior.thompson(5, seed=3)), done.stderr
-    assert list(cli("slate", path, "-k", 5, "--seed", 3).table.item) == posterior.thompson(5, seed=3)
+    assert list(cli("slate", path, "-k", 5, "--seed", 3).table.item) == posterior.thompson(
+        5, seed=3
+    )
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(rp.InputError, match="cut short"):
         rp.load(path)
 
 
 def test_version_1_opens():
-    assert by_item(rp.load(SAMPLES / "posterior-v1.parquet").table()).score.tolist() == pytest.approx([b.mean() for b in BETAS])
+    assert by_item(
+        rp.load(SAMPLES / "posterior-v1.parquet").table()
+    ).score.tolist() == pytest.approx([b.mean() for b in BETAS])
 
 
 def test_too_many_draws_are_refused_at_once():

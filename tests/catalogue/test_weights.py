@@ -17,7 +17,11 @@ LOG = pd.DataFrame(
     }
 )
 DECAY = {"half_life": "30d", "as_of": "2024-03-20"}
-EXPECTED = {"a": pytest.approx([0.25, 0, 0, 0, 2]), "b": pytest.approx([0, 0, 0, 0.25, 0]), "c": [0] * 5}
+EXPECTED = {
+    "a": pytest.approx([0.25, 0, 0, 0, 2]),
+    "b": pytest.approx([0, 0, 0, 0.25, 0]),
+    "c": [0] * 5,
+}
 SPELLINGS = {
     "datetime": lambda dates: dates,
     "zoned": lambda dates: dates.dt.tz_localize("UTC").dt.tz_convert("Asia/Kolkata"),
@@ -44,7 +48,9 @@ def test_weights_and_decay_in_every_engine(spelling, tmp_path):
 def test_the_data_decay_and_the_prior_does_not():
     table = rp.rank(LOG, STAR_PRIOR, half_life=timedelta(days=1), as_of="2030-01-01")
     fresh = rp.rank(frame([[0] * 5]), STAR_PRIOR).iloc[0]
-    assert table[["score", "lower"]].to_numpy() == pytest.approx(np.tile([fresh.score, fresh.lower], (3, 1)))
+    assert table[["score", "lower"]].to_numpy() == pytest.approx(
+        np.tile([fresh.score, fresh.lower], (3, 1))
+    )
 
 
 def test_settings_are_saved_with_the_prior(tmp_path):
@@ -59,7 +65,9 @@ def test_settings_are_saved_with_the_prior(tmp_path):
 def test_an_update_under_decay_equals_a_rebuild():
     posterior = rp.posterior(LOG[:3], STAR_PRIOR, weight="helpful", **DECAY)
     rebuilt = rp.rank(LOG, STAR_PRIOR, weight="helpful", half_life="30d", as_of="2024-05-01")
-    pd.testing.assert_frame_equal(posterior.update(add=LOG[3:], as_of="2024-05-01").table(), rebuilt)
+    pd.testing.assert_frame_equal(
+        posterior.update(add=LOG[3:], as_of="2024-05-01").table(), rebuilt
+    )
 
 
 @pytest.mark.parametrize(
@@ -69,9 +77,17 @@ def test_an_update_under_decay_equals_a_rebuild():
         (LOG, {"half_life": "3 fortnights", "as_of": "latest"}, "as in 12h"),
         (LOG, {"half_life": 30, "as_of": "soon"}, "Write a time"),
         (LOG.drop(columns="date"), DECAY, "no time column"),
-        (LOG.assign(helpful=[1, -1, 1, 1]), {"weight": "helpful"}, "row 2, column 'helpful'.*negative"),
+        (
+            LOG.assign(helpful=[1, -1, 1, 1]),
+            {"weight": "helpful"},
+            "row 2, column 'helpful'.*negative",
+        ),
         (LOG.assign(helpful=[1, 1, None, 1]), {"weight": "helpful"}, "row 3.*is no weight"),
-        (LOG.assign(date=["2024-01-01", "x", "2024-01-01", "2024-01-01"]), DECAY, "row 2, column 'date'"),
+        (
+            LOG.assign(date=["2024-01-01", "x", "2024-01-01", "2024-01-01"]),
+            DECAY,
+            "row 2, column 'date'",
+        ),
         (frame([[1, 2]]), DECAY, "one row per rating"),
     ],
 )

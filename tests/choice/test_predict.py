@@ -27,13 +27,21 @@ def talton():
 @pytest.fixture(scope="module")
 def typical(talton):
     """The model at its posterior mean, which simulated crowds and crowd rankings use."""
-    return replace(talton, draws={name: np.asarray(own)[None, None] for name, own in talton.typical.items()})
+    return replace(
+        talton, draws={name: np.asarray(own)[None, None] for name, own in talton.typical.items()}
+    )
 
 
-@given(a=st.tuples(counts, counts), b=st.tuples(counts, counts), display=st.sampled_from(["complete", "counts"]))
+@given(
+    a=st.tuples(counts, counts),
+    b=st.tuples(counts, counts),
+    display=st.sampled_from(["complete", "counts"]),
+)
 def test_swapping_gives_the_complement_and_twins_give_one_half(a, b, display, talton):
     ab, ba, aa = talton.predict(pairs([a + b, b + a, a + a]), display=display).itertuples()
-    assert (ab.p_a + ba.p_a, ab.lower + ba.upper, aa.p_a, aa.contention) == pytest.approx((1, 1, 0.5, 1))
+    assert (ab.p_a + ba.p_a, ab.lower + ba.upper, aa.p_a, aa.contention) == pytest.approx(
+        (1, 1, 0.5, 1)
+    )
     assert 0 < ab.lower <= ab.upper < 1
 
 
@@ -41,7 +49,15 @@ def test_no_votes_give_a_finite_answer_and_far_pairs_are_marked():
     votes = rp.choose(pairs([[0, 0, 0, 0], [0, 0, 9, 1], [9, 1, 90, 20], [9, 1, 90_000, 20]]))
     stars = rp.choose(pairs([[np.nan, 0, 4, 10], [4.2, 100, 4.4, 20], [1.5, 100, 4.4, 20]], STARS))
     assert np.isfinite([*votes.p_a, *stars.p_a]).all()
-    assert [*votes.extrapolated, *stars.extrapolated] == [True, True, False, True, True, False, True]
+    assert [*votes.extrapolated, *stars.extrapolated] == [
+        True,
+        True,
+        False,
+        True,
+        True,
+        False,
+        True,
+    ]
 
 
 def test_at_equal_shares_people_prefer_more_votes_less_so_when_both_are_bad(talton):
@@ -51,8 +67,12 @@ def test_at_equal_shares_people_prefer_more_votes_less_so_when_both_are_bad(talt
 
 def test_the_share_is_the_average_over_people(typical):
     table = pairs([[3, 1, 600, 400], [1, 9, 30, 270], [50, 50, 7, 1]])
-    chosen = rp.simulate.crowd(table, people=20_000, display="counts").chosen.to_numpy().reshape(-1, 3)
-    assert list(typical.predict(table, display="counts").p_a) == pytest.approx((chosen == "a").mean(0), abs=0.02)
+    chosen = (
+        rp.simulate.crowd(table, people=20_000, display="counts").chosen.to_numpy().reshape(-1, 3)
+    )
+    assert list(typical.predict(table, display="counts").p_a) == pytest.approx(
+        (chosen == "a").mean(0), abs=0.02
+    )
 
 
 @pytest.mark.parametrize(
@@ -60,7 +80,10 @@ def test_the_share_is_the_average_over_people(typical):
     [
         ("up_a,down_a,up_b,down_b\n1,2,-3,4", "row 2, column 'up_b': '-3' is negative"),
         ("up_a,down_a,up_b,down_b\n1,2,,4", "row 2, column 'up_b': a blank is no count"),
-        ("rating_a,count_a,rating_b,count_b\n8.2,2,3,4", "'8.2' is not a mean rating on the scale 1 to 5"),
+        (
+            "rating_a,count_a,rating_b,count_b\n8.2,2,3,4",
+            "'8.2' is not a mean rating on the scale 1 to 5",
+        ),
         ("up_a,down_a,up_b,down_b,display\n1,2,3,4,pie", "'pie' is none of the displays"),
         ("up_a,down_a,up_b\n1,2,3", "no pairs were found among.*'up_b'"),
     ],
@@ -71,8 +94,12 @@ def test_impossible_pairs_are_named(write, text, message):
 
 
 def test_the_command_keeps_the_users_columns(cli, write, talton):
-    table = cli("choose", write("Pair;Up A;Down A;Up B;Down B\n007;3;1;600;400\n"), "--display", "counts").table
-    assert table.p_a[0] == pytest.approx(talton.predict(pairs([[3, 1, 600, 400]]), display="counts").p_a[0])
+    table = cli(
+        "choose", write("Pair;Up A;Down A;Up B;Down B\n007;3;1;600;400\n"), "--display", "counts"
+    ).table
+    assert table.p_a[0] == pytest.approx(
+        talton.predict(pairs([[3, 1, 600, 400]]), display="counts").p_a[0]
+    )
     assert list(table)[:2] == ["Pair", "Up A"]
 
 
@@ -90,7 +117,9 @@ def test_the_crowds_ranking_matches_all_pairs(talton, typical):
     n = rng.lognormal(3, 1.5, 400).astype(int)
     up = rng.binomial(n, rng.beta(4, 2, 400))
     a, b = np.indices((400, 400)).reshape(2, -1)
-    wins = typical.predict(pairs(np.c_[up[a], (n - up)[a], up[b], (n - up)[b]])).p_a.groupby(a).mean()
+    wins = (
+        typical.predict(pairs(np.c_[up[a], (n - up)[a], up[b], (n - up)[b]])).p_a.groupby(a).mean()
+    )
     scores = talton.rank(frame(np.c_[n - up, up])).set_index("item").score.sort_index()
     assert np.abs(scores - wins).max() < 0.02
     assert stats.spearmanr(scores, wins).statistic > 0.999

@@ -33,7 +33,16 @@ def test_the_z_test_matches_the_chi_square_test():
 
 
 def test_times_are_trimmed_person_by_person():
-    choices = pd.DataFrame({"up_a": 2, "down_a": 0, "up_b": 8, "down_b": 2, "chosen": "a", "person": [1] * 10 + [2] * 10})
+    choices = pd.DataFrame(
+        {
+            "up_a": 2,
+            "down_a": 0,
+            "up_b": 8,
+            "down_b": 2,
+            "chosen": "a",
+            "person": [1] * 10 + [2] * 10,
+        }
+    )
     row = rp.study.time_to_rank(choices.assign(seconds=[4] * 9 + [60] + [60] * 10)).squeeze()
     assert (row.n_timed, row.time) == (19, pytest.approx((9 * 4 + 600) / 19))
 

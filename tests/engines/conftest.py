@@ -40,7 +40,9 @@ def postgres():
         run("initdb", "-U", "tester", "-A", "trust", "--no-sync")
         run("pg_ctl", "-w", "-l", f"{folder}/log", "-o", f"-k {folder} -h ''", "start")
         try:
-            with psycopg.connect(host=folder, user="tester", dbname="postgres", autocommit=True) as connection:
+            with psycopg.connect(
+                host=folder, user="tester", dbname="postgres", autocommit=True
+            ) as connection:
                 yield connection
         finally:
             run("pg_ctl", "-m", "immediate", "stop")

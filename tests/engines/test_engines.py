@@ -21,9 +21,11 @@ def make_log(size=3000, seed=0):
     return pd.DataFrame(
         {
             "item": [f"i{number}" for number in item],
-            "rating": (1 + rng.binomial(4, rng.beta(5, 3, 150)[item])) * np.where(rng.random(size) < 0.01, np.nan, 1),
+            "rating": (1 + rng.binomial(4, rng.beta(5, 3, 150)[item]))
+            * np.where(rng.random(size) < 0.01, np.nan, 1),
             "trust": rng.integers(1, 5, size) / 2,
-            "time": pd.Timestamp("2024-01-01", tz="UTC") + pd.to_timedelta(rng.integers(0, 10**7, size), unit="s"),
+            "time": pd.Timestamp("2024-01-01", tz="UTC")
+            + pd.to_timedelta(rng.integers(0, 10**7, size), unit="s"),
             "kind": np.array(["x", "y", "z"])[item % 3],
             "rank": item % 7,
         }
@@ -48,7 +50,13 @@ def test_every_local_engine_gives_the_same_scores(options, tmp_path):
     (tmp_path / "parquet" / "_SUCCESS").touch()
     expected = rp.rank(LOG, STAR_PRIOR, **options)
     frames = [pl.from_pandas(LOG), pl.from_pandas(LOG).lazy(), pa.table(LOG), duckdb.from_df(LOG)]
-    for source in [*frames, tmp_path / "csv", tmp_path / "csv" / "*.csv", tmp_path / "parquet", tmp_path / "parquet/**/*.parquet"]:
+    for source in [
+        *frames,
+        tmp_path / "csv",
+        tmp_path / "csv" / "*.csv",
+        tmp_path / "parquet",
+        tmp_path / "parquet/**/*.parquet",
+    ]:
         assert_same(rp.rank(source, STAR_PRIOR, **options)[list(expected)], expected)
 
 
@@ -68,9 +76,18 @@ def test_a_file_in_the_input_folder_is_never_overwritten(write, cli, tmp_path):
 
 
 def test_the_percentile_is_positive_and_survives_nine_bits():
-    table = rp.rank(rp.simulate.catalogue(STAR_PRIOR.with_strength(200), 5000, median=300), STAR_PRIOR, percentile=True)
-    assert list(table.percentile) == pytest.approx(list(100 * table.score.round(12).rank(method="max", pct=True)))
-    kept = [len(np.unique(table[name].to_numpy(np.float32).view(np.uint32) >> 15)) for name in ("score", "percentile")]
+    table = rp.rank(
+        rp.simulate.catalogue(STAR_PRIOR.with_strength(200), 5000, median=300),
+        STAR_PRIOR,
+        percentile=True,
+    )
+    assert list(table.percentile) == pytest.approx(
+        list(100 * table.score.round(12).rank(method="max", pct=True))
+    )
+    kept = [
+        len(np.unique(table[name].to_numpy(np.float32).view(np.uint32) >> 15))
+        for name in ("score", "percentile")
+    ]
     assert kept[1] > 5 * kept[0]
 
 
@@ -84,11 +101,19 @@ def test_spark_fits_the_same_prior_with_and_without_groups(spark):
     table = rp.simulate.catalogue(VOTE_PRIOR, 400).assign(kind=list("abcd") * 100)
     remote = spark.createDataFrame(pa.table(table))
     assert rp.fit_prior(rp.read_ratings(remote)).prior == rp.fit_prior(table).prior
-    assert_same(rp.rank(remote, by="bayesian_average", group="kind").toArrow().to_pandas(), rp.rank(table, by="bayesian_average", group="kind"))
+    assert_same(
+        rp.rank(remote, by="bayesian_average", group="kind").toArrow().to_pandas(),
+        rp.rank(table, by="bayesian_average", group="kind"),
+    )
 
 
 def test_the_rows_that_reach_sparks_driver_do_not_grow_with_the_log(spark):
-    logs = [spark.range(20 * items).selectExpr(f"id % {items} AS item", f"1 + (id DIV {items} * (id % 10)) % 5 AS rating") for items in (100, 10_000)]
+    logs = [
+        spark.range(20 * items).selectExpr(
+            f"id % {items} AS item", f"1 + (id DIV {items} * (id % 10)) % 5 AS rating"
+        )
+        for items in (100, 10_000)
+    ]
     small, large = (rows_fetched(lambda log=log: rp.rank(log, STAR_PRIOR)) for log in logs)
     assert 0 < small == large < 20
 
@@ -113,25 +138,49 @@ def database(request):
     if request.param == "spark":
         yield "spark", lambda query: request.getfixturevalue("spark").sql(query).collect()
     elif request.param == "postgres":
-        yield "postgresql", lambda query: request.getfixturevalue("postgres").execute(query).fetchall()
+        yield (
+            "postgresql",
+            lambda query: request.getfixturevalue("postgres").execute(query).fetchall(),
+        )
     else:
-        with closing({"sqlite": sqlite3, "duckdb": duckdb}[request.param].connect(":memory:")) as connection:
+        with closing(
+            {"sqlite": sqlite3, "duckdb": duckdb}[request.param].connect(":memory:")
+        ) as connection:
             yield request.param, lambda query: connection.execute(query).fetchall()
 
 
 def run_on(database, table, score, grouped=False):
     dialect, run = database
-    names = [sqlglot.exp.to_identifier(name, quoted=True).sql(dialect.removesuffix("ql")) for name in table]
-    rows = (", ".join(f"{'NULL' if pd.isna(cell) else cell} AS {name}" for cell, name in zip(row, names, strict=True)) for row in table.astype(object).to_numpy())
+    names = [
+        sqlglot.exp.to_identifier(name, quoted=True).sql(dialect.removesuffix("ql"))
+        for name in table
+    ]
+    rows = (
+        ", ".join(
+            f"{'NULL' if pd.isna(cell) else cell} AS {name}"
+            for cell, name in zip(row, names, strict=True)
+        )
+        for row in table.astype(object).to_numpy()
+    )
     source = " UNION ALL ".join(f"SELECT {row}" for row in rows)
-    return [row[0] for row in run(f"SELECT {score} FROM ({source}) AS t {'GROUP BY item' * grouped} ORDER BY item")]
+    return [
+        row[0]
+        for row in run(
+            f"SELECT {score} FROM ({source}) AS t {'GROUP BY item' * grouped} ORDER BY item"
+        )
+    ]
 
 
 def test_sql_on_integers_nulls_and_awkward_names(database):
     names = {"up": 'it\'s "up" `x`; --', "down": "select"}
-    table = pd.DataFrame({"item": range(4), "up": [1, 0, None, 2_000_000_000], "down": [1, 0, 3, 2_000_000_000]}, dtype="Int64")
+    table = pd.DataFrame(
+        {"item": range(4), "up": [1, 0, None, 2_000_000_000], "down": [1, 0, 3, 2_000_000_000]},
+        dtype="Int64",
+    )
     score = rp.export_sql(VOTE_PRIOR, database[0], **names)
-    assert run_on(database, table.rename(columns=names), score) == pytest.approx([4 / 7, 3 / 5, 3 / 8, 0.5], rel=1e-9)
+    assert run_on(database, table.rename(columns=names), score) == pytest.approx(
+        [4 / 7, 3 / 5, 3 / 8, 0.5], rel=1e-9
+    )
     assert score.largest_error == 0
 
 
@@ -140,19 +189,31 @@ def test_sql_for_stars_in_every_shape(database):
     expected = list(by_item(rp.rank(counts, STAR_PRIOR)).score)
     means = pd.DataFrame({"item": [0, 1], "avg": [11 / 3, None], "n": [3, 7]})
     log = pd.DataFrame({"item": [0, 0, 0, 1], "stars": [1, 5, 5, None]}, dtype="Int64")
-    assert run_on(database, means, rp.export_sql(STAR_PRIOR, database[0], mean="avg", count="n")) == pytest.approx(expected)
-    assert run_on(database, log, rp.export_sql(STAR_PRIOR, database[0], rating="stars"), grouped=True) == pytest.approx(expected)
+    assert run_on(
+        database, means, rp.export_sql(STAR_PRIOR, database[0], mean="avg", count="n")
+    ) == pytest.approx(expected)
+    assert run_on(
+        database, log, rp.export_sql(STAR_PRIOR, database[0], rating="stars"), grouped=True
+    ) == pytest.approx(expected)
     weighted = by_item(rp.rank(counts, STAR_PRIOR, utilities=worth)).score
-    assert run_on(database, counts, rp.export_sql(STAR_PRIOR, database[0], worth)) == pytest.approx(list(weighted))
+    assert run_on(database, counts, rp.export_sql(STAR_PRIOR, database[0], worth)) == pytest.approx(
+        list(weighted)
+    )
 
 
 def test_the_printed_distance_holds_on_other_items(cli, thermos_fit, tmp_path):
     thermos_fit.save(tmp_path / "prior.json")
-    outcome, score = cli("export", tmp_path / "prior.json", "--to", "duckdb"), rp.export_sql(thermos_fit, "duckdb")
+    outcome, score = (
+        cli("export", tmp_path / "prior.json", "--to", "duckdb"),
+        rp.export_sql(thermos_fit, "duckdb"),
+    )
     assert (outcome.out.strip(), outcome.err.strip()) == (score.sql, score.summary)
     items = rp.simulate.catalogue(thermos_fit, 2000, median=30, seed=1)
     items.columns = ["item", "n1", "n2", "n3", "n4", "n5", "truth"]
-    misses = duckdb.from_df(items).project(f"{score} AS s").df().s - by_item(rp.rank(items, thermos_fit)).score.to_numpy()
+    misses = (
+        duckdb.from_df(items).project(f"{score} AS s").df().s
+        - by_item(rp.rank(items, thermos_fit)).score.to_numpy()
+    )
     assert np.sqrt((misses**2).mean()) == pytest.approx(score.typical_error, rel=0.4)
 
 

@@ -30,14 +30,21 @@ def design_of(source, saturation="sequence", **options):
 
 
 def test_intervals_hold_the_truth_over_simulated_studies():
-    cases = [{"shift": 0.6}, {"shift": -0.6}, {"shift": 0, "slope_sd": 0.2}, {"shift": 0, "drift": 0.6}]
+    cases = [
+        {"shift": 0.6},
+        {"shift": -0.6},
+        {"shift": 0, "slope_sd": 0.2},
+        {"shift": 0, "drift": 0.6},
+    ]
     held = {"shift": [], "score": [], "bias": []}
     for seed, case in enumerate(cases * 4):
         study = rp.simulate.panel(seed=seed, **case)
         fit = rp.fit_raters(study.ratings)
         held["shift"].append(crowd(fit).lower < case["shift"] < crowd(fit).upper)
         held["score"].append(study.tasks.score.between(fit.tasks.lower, fit.tasks.upper).mean())
-        held["bias"].append(study.workers.bias.between(fit.workers.bias_lower, fit.workers.bias_upper).mean())
+        held["bias"].append(
+            study.workers.bias.between(fit.workers.bias_lower, fit.workers.bias_upper).mean()
+        )
     assert sum(held["shift"]) >= 11  # a 90% interval does worse in 0.3% of runs
     for name in ("score", "bias"):
         assert np.mean(held[name]) == pytest.approx(0.9, abs=3 * np.std(held[name]) / 4)
@@ -69,14 +76,21 @@ def test_row_order_changes_nothing(fit):
 
 
 def test_saturation_starts_strictly_after_an_end_is_used():
-    ratings = pd.DataFrame({"worker": "w", "task": range(6), "rating": [3, 5, 4, 1, 5, 2], "position": range(6)})
+    ratings = pd.DataFrame(
+        {"worker": "w", "task": range(6), "rating": [3, 5, 4, 1, 5, 2], "position": range(6)}
+    )
     flags = design_of(ratings).flags
-    assert (flags["top"].tolist(), flags["bottom"].tolist()) == ([0, 0, 1, 1, 1, 1], [0, 0, 0, 0, 1, 1])
+    assert (flags["top"].tolist(), flags["bottom"].tolist()) == (
+        [0, 0, 1, 1, 1, 1],
+        [0, 0, 0, 0, 1, 1],
+    )
 
 
 @given(st.lists(st.floats(0, 6), min_size=8, max_size=8), st.floats(-4, 4), st.floats(-4, 4))
 def test_simulated_sequences_match_rating_one_at_a_time(values, top, bottom):
-    ratings = pd.DataFrame({"worker": "w", "task": range(8), "rating": [1, 5] * 4, "position": range(8)})
+    ratings = pd.DataFrame(
+        {"worker": "w", "task": range(8), "rating": [1, 5] * 4, "position": range(8)}
+    )
     given_so_far = []
     for value in values:
         moved = value + (top * (5 in given_so_far) + bottom * (1 in given_so_far))
@@ -116,14 +130,19 @@ def test_the_papers_tables(fit):
     at = STUDY.ratings.query("order == 'reverse' and position == 3").rating
     row = fit.by_position().query("order == 'reverse' and position == 3").iloc[0]
     assert (row["n"], row["mean"], row["variance"]) == pytest.approx((22, at.mean(), at.var()))
-    counts = pd.crosstab(STUDY.ratings.order, STUDY.ratings.rating.where(STUDY.ratings.task == "t03"))
+    counts = pd.crosstab(
+        STUDY.ratings.order, STUDY.ratings.rating.where(STUDY.ratings.task == "t03")
+    )
     p, q = ((counts.reindex(columns=range(1, 6), fill_value=0) + 0.5) / 24.5).to_numpy()
     divergence = fit.divergence().query("task == 't03' and order == 'forward'")
     assert divergence.kl.item() == pytest.approx(p @ np.log(p / q))
 
 
 def test_held_out_workers_and_the_placebo_tell_a_shift_from_none():
-    real, none = (rp.fit_raters(rp.simulate.panel(60, order="random", shift=shift).ratings) for shift in (-0.8, 0))
+    real, none = (
+        rp.fit_raters(rp.simulate.panel(60, order="random", shift=shift).ratings)
+        for shift in (-0.8, 0)
+    )
     gains = [each.compare(folds=2).iloc[0] for each in (real, none)]
     assert gains[0].gain > 3 * gains[0].gain_se
     assert gains[1].gain < 2 * gains[1].gain_se
@@ -147,7 +166,9 @@ def test_careless_and_contrary_workers_are_flagged_and_given_little_weight(order
     fit = rp.fit_raters(study.ratings)
     assert list(fit.workers.flag) == list(study.workers.kind.replace("sound", ""))
     assert fit.workers.reliability[16:].max() < fit.workers.reliability[:16].median() / 3
-    errors = [(fit.tasks[column] - study.tasks.score).abs().mean() for column in ("score", "raw_mean")]
+    errors = [
+        (fit.tasks[column] - study.tasks.score).abs().mean() for column in ("score", "raw_mean")
+    ]
     assert errors[0] < errors[1]
 
 
@@ -156,7 +177,10 @@ def test_no_task_follows_a_worker_who_never_varies_or_rated_once(options):
     study = rp.simulate.panel(12, 30, order="none", seed=5)
     flat = pd.DataFrame({"worker": "flat", "task": study.tasks.task, "rating": 3})
     once = pd.DataFrame({"worker": ["once"], "task": "t01", "rating": 1})
-    before, after = (rp.fit_raters(pd.concat(rows), **options) for rows in ([study.ratings], [study.ratings, flat, once]))
+    before, after = (
+        rp.fit_raters(pd.concat(rows), **options)
+        for rows in ([study.ratings], [study.ratings, flat, once])
+    )
     workers = after.workers.set_index("worker")
     assert workers.flag["flat"] == "constant"
     assert workers.reliability[["flat", "once"]].max() < 1.5 * workers.reliability.median()
@@ -180,7 +204,9 @@ def test_one_order_and_one_saturation_point_give_no_shift_without_gold():
     assert "cannot be told from the tasks" in str(fit)
     assert fit.shift[["shift", "lower", "upper"]].isna().all(axis=None)
     gold = dict(study.tasks[["task", "score"]][1::3].to_numpy())
-    assert crowd(rp.fit_raters(ratings, gold=gold, **options))["shift"] == pytest.approx(0.6, abs=0.2)
+    assert crowd(rp.fit_raters(ratings, gold=gold, **options))["shift"] == pytest.approx(
+        0.6, abs=0.2
+    )
 
 
 def test_no_shift_is_claimed_for_a_worker_who_never_saturates(fit):
@@ -197,7 +223,9 @@ def test_a_task_rated_twice_counts_twice():
 def test_gold_anchors_a_crowd_that_rates_high_but_only_when_named():
     study = rp.simulate.panel(10, 30, order="none", scale="-10:10:0.02", noise=1)
     truth = study.tasks.set_index("task").score
-    ratings = study.ratings.assign(rating=study.ratings.rating + 2, gold=study.ratings.task.map(truth[:6]))
+    ratings = study.ratings.assign(
+        rating=study.ratings.rating + 2, gold=study.ratings.task.map(truth[:6])
+    )
     plain, anchored = (rp.fit_raters(ratings, gold=gold).tasks for gold in (None, "gold"))
     assert (plain.score - truth.to_numpy()).mean() == pytest.approx(2, abs=0.4)
     assert (anchored.score - truth.to_numpy())[6:].mean() == pytest.approx(0, abs=0.4)
@@ -218,7 +246,11 @@ def test_gold_anchors_a_crowd_that_rates_high_but_only_when_named():
         (lambda r: r, {"wroker": "w"}, "Unknown option"),
         (lambda r: r.drop(columns="position"), {"drift": True}, "order of presentation"),
         (lambda r: r.assign(position=r.position.where(r.index != 4)), {}, "row 5.*is no position"),
-        (lambda r: r.assign(date=["01/02/2024", "02/01/2024"] * 550), {"time": "date"}, "--time-format"),
+        (
+            lambda r: r.assign(date=["01/02/2024", "02/01/2024"] * 550),
+            {"time": "date"},
+            "--time-format",
+        ),
     ],
 )
 def test_errors_name_the_cause(change, options, message):
@@ -241,13 +273,29 @@ def test_a_saved_fit_comes_back_whole(fit, tmp_path):
 def test_version_1_opens():
     fit = rp.load(SAMPLES / "raters-v1.nc")
     assert (len(fit.tasks), len(fit.workers), list(fit.shift.end[:2])) == (5, 4, ["top", "bottom"])
-    assert fit.idata["posterior"]["bias"].mean(["chain", "draw"]).to_numpy() == pytest.approx(fit.workers.bias, abs=0.15)
+    assert fit.idata["posterior"]["bias"].mean(["chain", "draw"]).to_numpy() == pytest.approx(
+        fit.workers.bias, abs=0.15
+    )
 
 
 def test_the_command_writes_every_table_for_each_part(cli, tmp_path):
-    parts = {"stars": rp.simulate.panel(12, 10), "points": rp.simulate.panel(12, 10, scale="0:10", noise=1.2)}
-    pd.concat(study.ratings.assign(kind=name) for name, study in parts.items()).to_csv(tmp_path / "in.csv", index=False)
-    outcome = cli("raters", tmp_path / "in.csv", "-o", tmp_path / "out", "--split", "kind", "--no-drift", "--checks")
+    parts = {
+        "stars": rp.simulate.panel(12, 10),
+        "points": rp.simulate.panel(12, 10, scale="0:10", noise=1.2),
+    }
+    pd.concat(study.ratings.assign(kind=name) for name, study in parts.items()).to_csv(
+        tmp_path / "in.csv", index=False
+    )
+    outcome = cli(
+        "raters",
+        tmp_path / "in.csv",
+        "-o",
+        tmp_path / "out",
+        "--split",
+        "kind",
+        "--no-drift",
+        "--checks",
+    )
     assert "scale 0 to 10" in outcome.err
     assert "scale 1 to 5" in outcome.err
     assert len(list((tmp_path / "out").glob("*.csv"))) == 9

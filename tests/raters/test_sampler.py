@@ -16,7 +16,11 @@ def full_model():
 
 def gold_and_own_hyperpriors():
     study = rp.simulate.panel(12, 14, order="random", slope_sd=0.2, seed=2)
-    hyperpriors = {"bias_sd": pm.Gamma.dist(4, 8), "drift_sd": 0.1, "top_shift_mean": "Laplace(0.5, 0.2)"}
+    hyperpriors = {
+        "bias_sd": pm.Gamma.dist(4, 8),
+        "drift_sd": 0.1,
+        "top_shift_mean": "Laplace(0.5, 0.2)",
+    }
     gold = dict(study.tasks[["task", "score"]][:4].to_numpy())
     return study.ratings, {"gold": gold, "likelihood": "normal", "hyperpriors": hyperpriors}
 
@@ -32,19 +36,38 @@ def test_gibbs_agrees_with_nuts_on_the_pymc_model(case):
     fits = [rp.fit_raters(ratings, method=method, **options) for method in ("gibbs", "nuts")]
     assert [fit.diagnostics.method for fit in fits] == ["gibbs", "nuts"]
     for name, ours in fits[0].idata["posterior"].data_vars.items():
-        both = [each.to_numpy().reshape(*each.shape[:2], -1) for each in (ours, fits[1].idata["posterior"][name])]
+        both = [
+            each.to_numpy().reshape(*each.shape[:2], -1)
+            for each in (ours, fits[1].idata["posterior"][name])
+        ]
         varies = both[1].std(axis=(0, 1)) > 1e-6
         assert both[0][0, 0, ~varies] == pytest.approx(both[1][0, 0, ~varies], abs=1e-4)
         # The shares of draws below NUTS's own quantiles test location and spread alike.
         for share in (0.1, 0.5, 0.9) if varies.any() else ():
-            below = [each[..., varies] < np.quantile(both[1][..., varies], share, axis=(0, 1)) for each in both]
-            ess = [az.ess(each.astype(float), method="mean", chain_axis=0, draw_axis=1) for each in below]
+            below = [
+                each[..., varies] < np.quantile(both[1][..., varies], share, axis=(0, 1))
+                for each in both
+            ]
+            ess = [
+                az.ess(each.astype(float), method="mean", chain_axis=0, draw_axis=1)
+                for each in below
+            ]
             error = np.sqrt(share * (1 - share) * (1 / ess[0] + 1 / ess[1]))
             assert np.all(np.abs(below[0].mean(axis=(0, 1)) - share) < 4.5 * error), name
 
 
 @pytest.mark.parametrize(
-    "bounds", [(-np.inf, -3), (-1, np.inf), (0.2, np.inf), (-0.5, 0.6), (2, 2.4), (-9, -8), (-2, 3), (-0.2, 2.5)]
+    "bounds",
+    [
+        (-np.inf, -3),
+        (-1, np.inf),
+        (0.2, np.inf),
+        (-0.5, 0.6),
+        (2, 2.4),
+        (-9, -8),
+        (-2, 3),
+        (-0.2, 2.5),
+    ],
 )
 def test_truncated_normals(bounds):
     rng = np.random.default_rng(0)

@@ -65,7 +65,9 @@ class Catalogue:
 
     def take(self, places: Ints) -> "Catalogue":
         attributes = self.attributes.take(places).reset_index(drop=True)
-        return replace(self, items=self.items.take(places), counts=self.counts[places], attributes=attributes)
+        return replace(
+            self, items=self.items.take(places), counts=self.counts[places], attributes=attributes
+        )
 
     def on(self, scale: Scale) -> "Catalogue":
         """Return the same ratings on another scale that has every level in use."""

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from rankprior.arrays import Floats, Seed
+from rankprior.arrays import Floats, Ints, Seed
 from rankprior.catalogue.counts import Catalogue, empty_counts, totals
 from rankprior.catalogue.evaluation.history import open_history
 from rankprior.catalogue.evaluation.methods import Method, normalised, predict, weighting_of
@@ -29,7 +29,12 @@ MOST_GUESSES = 200_000_000
 
 
 def catalogue(
-    prior: PriorLike = "reference_stars", items: int = 1000, *, median: float = 12, tail: float = 1.8, seed: Seed = 0
+    prior: PriorLike = "reference_stars",
+    items: int = 1000,
+    *,
+    median: float = 12,
+    tail: float = 1.8,
+    seed: Seed = 0,
 ) -> pd.DataFrame:
     """Draw a table of counts from a prior, with each item's `true_mean`.
 
@@ -40,14 +45,22 @@ def catalogue(
         raise InputError("A catalogue needs items, a positive median, and a tail from 0 to 5.")
     model, rng = as_prior(prior), np.random.default_rng(seed)
     shares = _true_shares(model, items, rng)
-    counts = rng.multinomial(rng.lognormal(np.log(median), tail, items).clip(max=1e15).round().astype(np.int64), shares)
-    names = ["down", "up"] if model.scale.is_votes else [f"{level:g} stars" for level in model.scale.levels]
+    counts = rng.multinomial(
+        rng.lognormal(np.log(median), tail, items).clip(max=1e15).round().astype(np.int64), shares
+    )
+    names = (
+        ["down", "up"]
+        if model.scale.is_votes
+        else [f"{level:g} stars" for level in model.scale.levels]
+    )
     columns = {"item": np.arange(1, items + 1), **dict(zip(names, counts.T, strict=True))}
     return pd.DataFrame(columns).assign(true_mean=shares @ model.scale.values)
 
 
 def _true_shares(prior: Prior, items: int, rng: np.random.Generator) -> Floats:
-    return draw_shares(prior, prior.evidence(Catalogue.bare(empty_counts(items, prior.scale), prior.scale)), rng)
+    return draw_shares(
+        prior, prior.evidence(Catalogue.bare(empty_counts(items, prior.scale), prior.scale)), rng
+    )
 
 
 def marketplace(
@@ -86,14 +99,23 @@ def marketplace(
     for policy in policies:
         require_choice("policy", policy, ["mean", "thompson", *CLASSIC])
     if not (1 <= slate < items and steps >= 4 and ratings_per_step >= 1 and runs >= 1):
-        raise InputError("A market needs more items than its slate, 4 or more steps, ratings and runs.")
+        raise InputError(
+            "A market needs more items than its slate, 4 or more steps, ratings and runs."
+        )
     model, rng, rows = as_prior(prior), np.random.default_rng(seed), []
     for run in range(runs):
         shares = _true_shares(model, items, rng)
         shares[-1] = shares[np.argmax(shares @ model.scale.values)]
-        counts = rng.multinomial(rng.lognormal(1, 1, items).astype(np.int64) * (np.arange(items) < items - 1), shares)
-        market = _Market(model, shares, counts, 1 / np.arange(1, slate + 1), steps, ratings_per_step)
-        rows += [{"policy": policy, "run": run + 1, **market.run(policy, own)} for policy, own in zip(policies, rng.spawn(len(policies)), strict=True)]
+        counts = rng.multinomial(
+            rng.lognormal(1, 1, items).astype(np.int64) * (np.arange(items) < items - 1), shares
+        )
+        market = _Market(
+            model, shares, counts, 1 / np.arange(1, slate + 1), steps, ratings_per_step
+        )
+        rows += [
+            {"policy": policy, "run": run + 1, **market.run(policy, own)}
+            for policy, own in zip(policies, rng.spawn(len(policies)), strict=True)
+        ]
     return pd.DataFrame(rows)
 
 
@@ -101,7 +123,7 @@ def marketplace(
 class _Market:
     prior: Prior
     shares: Floats
-    start: Floats
+    start: Ints
     attention: Floats
     steps: int
     ratings_per_step: int
@@ -109,7 +131,9 @@ class _Market:
     def run(self, policy: str, rng: np.random.Generator) -> dict[str, Any]:
         values, attention = self.prior.scale.values, self.attention / self.attention.sum()
         truth, arrival = self.shares @ values, self.steps // 4
-        rows = np.array(self.prior.evidence(Catalogue.bare(self.start, self.prior.scale)))
+        rows = np.array(
+            self.prior.evidence(Catalogue.bare(self.start.astype(float), self.prior.scale))
+        )
         counts, regret, buried = rows[:, : len(values)], 0.0, 0
         for step in range(self.steps):
             listed = len(truth) - (step < arrival)
@@ -120,10 +144,18 @@ class _Market:
             else:
                 scores = CLASSIC[policy](counts[:listed], values)
             shown = np.lexsort((rng.random(listed), -scores))[: len(attention)]
-            regret += attention @ (np.sort(truth[:listed])[::-1][: len(shown)] - truth[shown])
-            counts[shown] += rng.multinomial(rng.multinomial(self.ratings_per_step, attention), self.shares[shown])
+            regret += float(
+                attention @ (np.sort(truth[:listed])[::-1][: len(shown)] - truth[shown])
+            )
+            counts[shown] += rng.multinomial(
+                rng.multinomial(self.ratings_per_step, attention), self.shares[shown]
+            )
             buried += step >= arrival and counts[-1].sum() < FOUND_AT
-        return {"regret": regret / self.steps, "buried": int(buried), "found": bool(counts[-1].sum() >= FOUND_AT)}
+        return {
+            "regret": regret / self.steps,
+            "buried": int(buried),
+            "found": bool(counts[-1].sum() >= FOUND_AT),
+        }
 
 
 def rank_history(
@@ -144,22 +176,51 @@ def rank_history(
     if points < 1 or isinstance(follow, str):
         raise InputError("Give a list of items to follow, and 1 or more points.")
     named = methods if isinstance(methods, dict) else {name: name for name in methods}
-    with open_history(source, given_options(options, ReadOptions), np.random.default_rng(seed), Expected()) as history:
+    with open_history(
+        source, given_options(options, ReadOptions), np.random.default_rng(seed), Expected()
+    ) as history:
         whole, tables = history.whole, []
         places = id_text(whole.items).get_indexer(id_text(list(follow)))
         if (places < 0).any():
-            raise InputError(f"The items {listing(np.array(follow)[places < 0])} are not in the catalogue.")
-        chosen = {name: fit_prior(whole, seed=seed).prior if method == "fitted" else normalised(method) for name, method in named.items()}
+            raise InputError(
+                f"The items {listing(np.array(follow)[places < 0])} are not in the catalogue."
+            )
+        chosen = {
+            name: fit_prior(whole, seed=seed).prior if method == "fitted" else normalised(method)
+            for name, method in named.items()
+        }
         for share in np.arange(1, points + 1) / points:
             seen = history.until(share)
             n = totals(seen.counts)
-            when = {"time": pd.Timestamp(round(history.moment(share)), unit="s")} if history.is_timed else {}
+            when = (
+                {"time": pd.Timestamp(round(history.moment(share)), unit="s")}
+                if history.is_timed
+                else {}
+            )
             for name, method in chosen.items() if n.any() else ():
                 weighting = weighting_of(method)
-                scores = predict(method, history.until(share, weighting) if weighting.changes_counts else seen, 0).scores
-                percentile = 100 * pd.Series(scores.round(12)).where(n > 0).rank(pct=True).to_numpy()
-                columns = {"n": n[places], "score": scores[places], "percentile": percentile[places]}
-                tables.append(pd.DataFrame({"item": whole.items[places], "method": name, "progress": share, **when, **columns}))
+                scores = predict(
+                    method, history.until(share, weighting) if weighting.changes_counts else seen, 0
+                ).scores
+                percentile = (
+                    100 * pd.Series(scores.round(12)).where(n > 0).rank(pct=True).to_numpy()
+                )
+                columns = {
+                    "n": n[places],
+                    "score": scores[places],
+                    "percentile": percentile[places],
+                }
+                tables.append(
+                    pd.DataFrame(
+                        {
+                            "item": whole.items[places],
+                            "method": name,
+                            "progress": share,
+                            **when,
+                            **columns,
+                        }
+                    )
+                )
     return pd.concat(tables, ignore_index=True)
 
 
@@ -174,13 +235,27 @@ def crowd_error(
 
     Independent guesses give 1 / size. With correlation r, it never falls below r.
     """
-    if min(sizes) < 1 or not 1 <= trials * max(sizes) <= MOST_GUESSES or not all(0 <= r <= 1 for r in correlations):
-        raise InputError(f"Give sizes from 1, correlations from 0 to 1, and 1 to {MOST_GUESSES:,} guesses in all.")
+    if (
+        min(sizes) < 1
+        or not 1 <= trials * max(sizes) <= MOST_GUESSES
+        or not all(0 <= r <= 1 for r in correlations)
+    ):
+        raise InputError(
+            f"Give sizes from 1, correlations from 0 to 1, and 1 to "
+            f"{MOST_GUESSES:,} guesses in all."
+        )
     rng, size = np.random.default_rng(seed), np.array(sizes)
     own = rng.standard_normal((trials, size.max()), np.float32).cumsum(axis=1)[:, size - 1] / size
     shared = rng.standard_normal((trials, 1))
     tables = (
-        pd.DataFrame({"correlation": r, "size": size, "error": np.mean((r**0.5 * shared + (1 - r) ** 0.5 * own) ** 2, axis=0), "theory": r + (1 - r) / size})
+        pd.DataFrame(
+            {
+                "correlation": r,
+                "size": size,
+                "error": np.mean((r**0.5 * shared + (1 - r) ** 0.5 * own) ** 2, axis=0),
+                "theory": r + (1 - r) / size,
+            }
+        )
         for r in correlations
     )
     return pd.concat(tables, ignore_index=True)

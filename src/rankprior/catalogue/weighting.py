@@ -42,14 +42,22 @@ class Weighting:
 
     def updated(self, options: Mapping[str, Any]) -> "Weighting":
         """Lay the user's options over these settings."""
-        fields = {**vars(self), **{name: options[name] for name in ("weight", "time", "time_format") if name in options}}
+        fields = {
+            **vars(self),
+            **{
+                name: options[name] for name in ("weight", "time", "time_format") if name in options
+            },
+        }
         if "half_life" in options:
             fields["half_life"] = read_duration(options["half_life"])
         if "as_of" in options:
             latest = isinstance(options["as_of"], str) and options["as_of"] == "latest"
             fields |= {"latest": latest, "as_of": None if latest else read_moment(options["as_of"])}
         if fields["half_life"] and fields["as_of"] is None and not fields["latest"]:
-            raise InputError("A half-life needs the time from which to measure ages. Set --as-of to a date, or to latest.")
+            raise InputError(
+                "A half-life needs the time from which to measure ages. Set --as-of to "
+                "a date, or to latest."
+            )
         return Weighting(**fields)
 
     @property
@@ -74,7 +82,9 @@ def read_duration(given: Any) -> float:
     seconds = np.nan
     if hasattr(given, "total_seconds"):
         seconds = given.total_seconds()
-    elif (match := DURATION.fullmatch(str(given).strip().lower())) and (match[2] or match[0] == match[1]):
+    elif (match := DURATION.fullmatch(str(given).strip().lower())) and (
+        match[2] or match[0] == match[1]
+    ):
         seconds = pd.to_numeric(match[1], errors="coerce") * DAYS_IN[match[2] or "d"] * DAY
     if not 0 < seconds < np.inf:
         raise InputError(f"Write the half-life as in 12h, 90d, 6mo or 1y; got {given!r}.")

@@ -28,7 +28,9 @@ SIZE_BANDS, RIVALS_PER_BAND = 12, 20
 type Model = ChoiceFit | PathLike | None
 
 
-def crowd_ranking(model: Model, source: Source, display: Display | None, options: ReadOptions) -> pd.DataFrame:
+def crowd_ranking(
+    model: Model, source: Source, display: Display | None, options: ReadOptions
+) -> pd.DataFrame:
     """Score each distinct row against a panel of rivals that stands for the catalogue."""
     fit, catalogue = _read(model, source, options)
     rows, which = catalogue.distinct
@@ -38,20 +40,31 @@ def crowd_ranking(model: Model, source: Source, display: Display | None, options
 
     def wins(at: slice) -> Floats:
         own = rows[at]
-        places = np.array([np.repeat(np.arange(len(own)), len(rivals)), np.tile(len(own) + np.arange(len(rivals)), len(own))])
+        places = np.array(
+            [
+                np.repeat(np.arange(len(own)), len(rivals)),
+                np.tile(len(own) + np.arange(len(rivals)), len(own)),
+            ]
+        )
         pairs = _pairs(np.vstack([own, rows[rivals]]), places, catalogue, fit, display)
         return fit.structure.share(even, pairs, erf).reshape(len(own), -1).mean(axis=1)
 
     score = np.concatenate(in_blocks(wins, len(rows), 200)) if len(rows) else np.empty(0)
     order = best_first(score, n, which, sort_order(catalogue.items))
-    outside = fit.coverage.misses(_pairs(rows, np.tile(np.arange(len(rows)), (2, 1)), catalogue, fit, display))
+    outside = fit.coverage.misses(
+        _pairs(rows, np.tile(np.arange(len(rows)), (2, 1)), catalogue, fit, display)
+    )
     columns = {"score": score, "n": n, "raw_mean": means, "extrapolated": outside}
-    table = pd.DataFrame({"item": catalogue.items.take(order), "rank": np.arange(1, len(order) + 1)})
+    table = pd.DataFrame(
+        {"item": catalogue.items.take(order), "rank": np.arange(1, len(order) + 1)}
+    )
     table = table.assign(**{name: values[which[order]] for name, values in columns.items()})
     return beside(table, catalogue.attributes.take(order), after=len(table.columns))
 
 
-def inversions(model: Model, ranking: Source, display: Display | None, options: ReadOptions) -> pd.DataFrame:
+def inversions(
+    model: Model, ranking: Source, display: Display | None, options: ReadOptions
+) -> pd.DataFrame:
     """Compare each item of a table with the next, showing them in either order."""
     fit, catalogue = _read(model, ranking, options)
     upper = np.arange(max(len(catalogue) - 1, 0))
@@ -76,7 +89,7 @@ def _read(model: Model, source: Source, options: ReadOptions) -> tuple[ChoiceFit
 
 
 def _rivals(n: Floats, means: Floats, which: Ints) -> Ints:
-    """Return the rows of all items or, if they are many, of items spread evenly by size and mean."""
+    """Return the rows of all items or, of many, a panel spread evenly by size and mean."""
     if len(which) <= SIZE_BANDS * RIVALS_PER_BAND:
         return np.sort(which)
     by_size = np.sort(which)
@@ -89,7 +102,9 @@ def _rivals(n: Floats, means: Floats, which: Ints) -> Ints:
     return np.concatenate(rivals)
 
 
-def _pairs(rows: Floats, places: Ints, catalogue: Catalogue, fit: ChoiceFit, display: Display | None) -> Pairs:
+def _pairs(
+    rows: Floats, places: Ints, catalogue: Catalogue, fit: ChoiceFit, display: Display | None
+) -> Pairs:
     """Pair up rows of counts; `places` has the rows of A and those of B."""
     require_choice("display", display or DISPLAYS[0], DISPLAYS)
     up, down = as_votes(rows, catalogue.scale.values)

@@ -27,7 +27,7 @@ def share_bin(shares: Floats) -> Ints:
     return np.minimum(shares * BINS, BINS - 1).astype(np.int64)
 
 
-def count_bin(counts: Floats) -> Ints:
+def count_bin(counts: Floats | Ints) -> Ints:
     return np.searchsorted(COUNT_EDGES[1:-1], counts)
 
 
@@ -63,7 +63,9 @@ def _draw_pair(category: int, share_bins: Ints, count_bins: Ints, rng: np.random
         if category == 2:
             times = np.maximum(n[0] // n[1], 2)
             up[0], n[0] = up[1] * times, n[1] * times
-        in_bins = (share_bin(up / n) == share_bins) & (count_bin(n) == count_bins) & (n <= edges[-1])
+        in_bins = (
+            (share_bin(up / n) == share_bins) & (count_bin(n) == count_bins) & (n <= edges[-1])
+        )
         signs = np.sign([up[0] * n[1] - up[1] * n[0], n[0] - n[1]]).T
         wanted = {1: (1, 0), 2: (0, 1), 3: (1, 1), 4: (1, -1)}[category]
         for at in np.flatnonzero(in_bins.all(axis=0) & (signs == wanted).all(axis=1)):
@@ -99,15 +101,26 @@ def crowd(
     table, read = read_pairs(pairs, options)
     fit, rng = as_choice_fit(model, read.scale), np.random.default_rng(seed)
     reject_unknown(parameters or {}, {*fit.typical, "utility_steps"}, "parameter")
-    given = {name: np.asarray(value, float) for name, value in {**fit.typical, **(parameters or {})}.items()}
+    given = {
+        name: np.asarray(value, float)
+        for name, value in {**fit.typical, **(parameters or {})}.items()
+    }
     each = len(read) if pairs_each is None else pairs_each
     if not (1 <= each <= len(read) and 1 <= people * each <= MOST_CHOICES):
-        raise InputError(f"Show 1 to {len(read):,} pairs to each person, and at most {MOST_CHOICES:,} in all.")
-    shown = np.concatenate([np.sort(rng.choice(len(read), each, replace=False)) for _ in range(people)])
+        raise InputError(
+            f"Show 1 to {len(read):,} pairs to each person, and at most {MOST_CHOICES:,} in all."
+        )
+    shown = np.concatenate(
+        [np.sort(rng.choice(len(read), each, replace=False)) for _ in range(people)]
+    )
     person = np.repeat(np.arange(people), each)
     structure = replace(fit.structure, learns_utilities="utility_steps" in given)
     leaning, spread = structure.preference(given, read.take(shown))
-    chance = probability(attention(given, read.take(shown)), leaning + spread * rng.standard_normal(people)[person], erf)
+    chance = probability(
+        attention(given, read.take(shown)),
+        leaning + spread * rng.standard_normal(people)[person],
+        erf,
+    )
     chosen = np.where(rng.random(len(shown)) < chance, "a", "b")
     rows = table.drop(columns=["n_chose_a", "n_people"], errors="ignore").take(shown)
     rows = rows.assign(**({"display": options["display"]} if options.get("display") else {}))

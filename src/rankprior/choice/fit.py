@@ -61,7 +61,7 @@ def fit_choice(
     ConvergenceError
         If no sampler converged.
     """
-    return _fit(read_choices(source, options), rule, method, hyperpriors, seed)
+    return fit_read(read_choices(source, options), rule, method, hyperpriors, seed)
 
 
 def compare_rules(source: Source, seed: Seed = 0, **options: Unpack[PairOptions]) -> "pd.DataFrame":
@@ -69,17 +69,27 @@ def compare_rules(source: Source, seed: Seed = 0, **options: Unpack[PairOptions]
     import arviz_stats
 
     choices = read_choices(source, options)
-    fits = {rule or "full model": _fit(choices, rule, "auto", None, seed) for rule in (None, *RULES)}
+    fits = {
+        rule or "full model": fit_read(choices, rule, "auto", None, seed) for rule in (None, *RULES)
+    }
     return arviz_stats.compare({name: fit.with_log_likelihood() for name, fit in fits.items()})
 
 
-def _fit(
-    choices: Choices, rule: str | None, method: "Method", hyperpriors: Mapping[str, Any] | None, seed: Seed
+def fit_read(
+    choices: Choices,
+    rule: str | None,
+    method: "Method",
+    hyperpriors: Mapping[str, Any] | None,
+    seed: Seed,
 ) -> ChoiceFit:
     if rule is not None:
         require_choice("rule", rule, RULES)
-    if not choices.people.any() or (choices.person is not None and (choices.chose_a % 1 + choices.people % 1).any()):
-        raise InputError("The numbers of people must not all be 0, and per person they must be whole.")
+    if not choices.people.any() or (
+        choices.person is not None and (choices.chose_a % 1 + choices.people % 1).any()
+    ):
+        raise InputError(
+            "The numbers of people must not all be 0, and per person they must be whole."
+        )
 
     from rankprior.choice.model import build_model
     from rankprior.inference.fitting import Fitter, fit_model

@@ -42,7 +42,9 @@ class Tally:
         if not self.by_person or structure.rule:
             return 1
         leaning, spread = structure.preference(given, self.pairs)
-        telling = 0.5 * spread**2 * np.exp(-(leaning**2) / (2 + 2 * spread**2)) / np.sqrt(1 + spread**2)
+        telling = (
+            0.5 * spread**2 * np.exp(-(leaning**2) / (2 + 2 * spread**2)) / np.sqrt(1 + spread**2)
+        )
         precision = 1 + np.quantile(self.counts @ np.tile(telling, 2), 0.99)
         return int(np.clip(2 * GRID_REACH * np.sqrt(precision) / 1.4 + 1, NODES, MOST_NODES)) | 1
 
@@ -55,7 +57,11 @@ class Tally:
         if nodes == 1:
             return structure.share(given, self.pairs, erf)[:, None]
         leaning, spread = structure.preference(given, self.pairs)
-        return probability(attention(given, self.pairs)[:, None], leaning[:, None] + spread[:, None] * quality_grid(nodes)[0], erf)
+        return probability(
+            attention(given, self.pairs)[:, None],
+            leaning[:, None] + spread[:, None] * quality_grid(nodes)[0],
+            erf,
+        )
 
     def log_likelihood(self, structure: Structure, given: Parameters, nodes: int) -> Floats:
         """Return each unit's log likelihood under one set of parameters."""

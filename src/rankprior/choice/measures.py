@@ -73,7 +73,9 @@ def by_pair(choices: Choices) -> tuple[pd.DataFrame, Pairs, Ints]:
     pairs, which = replace(shown, up=up, n=n, above=None).distinct()
     picks = np.where(swap, choices.people - choices.chose_a, choices.chose_a)
     chose_a, people = np.bincount(which, picks), np.bincount(which, choices.people)
-    table = pd.DataFrame(np.c_[pairs.share[0], pairs.n[0], pairs.share[1], pairs.n[1]], columns=OPTION_COLUMNS)
+    table = pd.DataFrame(
+        np.c_[pairs.share[0], pairs.n[0], pairs.share[1], pairs.n[1]], columns=OPTION_COLUMNS
+    )
     table = table.assign(
         display=np.array(DISPLAYS)[pairs.display.clip(min=0)],
         category=category_of(pairs),
@@ -95,22 +97,32 @@ def agreement(choices: Source, score: Score, **options: Unpack[PairOptions]) -> 
     return sums.assign(agreement=0.5 + sums.pop("lead") / sums["n_people"]).reset_index()
 
 
-def display_differences(choices: Source, alpha: float = 0.05, **options: Unpack[PairOptions]) -> pd.DataFrame:
+def display_differences(
+    choices: Source, alpha: float = 0.05, **options: Unpack[PairOptions]
+) -> pd.DataFrame:
     """Test each pair that was shown in two displays, by the two-proportion z-test."""
     table = reliability(choices, **options)
     tests = []
     for one, other in combinations(DISPLAYS, 2):
         left, right = (table[table["display"] == name] for name in (one, other))
         both = left.merge(right, on=OPTION_COLUMNS, suffixes=("", "_other"))
-        a, n, b, m = (both[name + side] for side in ("", "_other") for name in ("n_chose_a", "n_people"))
+        a, n, b, m = (
+            both[name + side] for side in ("", "_other") for name in ("n_chose_a", "n_people")
+        )
         pooled = (a + b) / (n + m)
         z = ratio(a / n - b / m, np.sqrt(pooled * (1 - pooled) * (1 / n + 1 / m)), empty=0)
         p_value = 2 * ndtr(-np.abs(z))
-        tests.append(both[OPTION_COLUMNS].assign(display=one, against=other, z=z, p_value=p_value, differs=p_value < alpha))
+        tests.append(
+            both[OPTION_COLUMNS].assign(
+                display=one, against=other, z=z, p_value=p_value, differs=p_value < alpha
+            )
+        )
     return pd.concat(tests, ignore_index=True)
 
 
-def time_to_rank(choices: Source, time: str = "seconds", **options: Unpack[PairOptions]) -> pd.DataFrame:
+def time_to_rank(
+    choices: Source, time: str = "seconds", **options: Unpack[PairOptions]
+) -> pd.DataFrame:
     """Return the table of `reliability` with each pair's mean `time`.
 
     Times more than two standard deviations above their person's mean are left out.
@@ -121,7 +133,9 @@ def time_to_rank(choices: Source, time: str = "seconds", **options: Unpack[PairO
     if read.person is None:
         raise InputError("Times are trimmed person by person, so set --person.")
     if (bad := read.table[name].notna() & ~(times >= 0)).any():
-        raise InputError(f"The column {name!r} must hold durations; got {listing(read.table[name][bad], 3)}.")
+        raise InputError(
+            f"The column {name!r} must hold durations; got {listing(read.table[name][bad], 3)}."
+        )
     own = times.groupby(read.person)
     kept = times.mask(times > own.transform("mean") + 2 * own.transform("std"))
     table, _, which = by_pair(read)
@@ -129,11 +143,15 @@ def time_to_rank(choices: Source, time: str = "seconds", **options: Unpack[PairO
 
 
 def contention(choices: Source, **options: Unpack[PairOptions]) -> pd.DataFrame:
-    """Return the mean reliability in each cell of the paper's 16 by 16 grid, by display and category.
+    """Return the mean reliability in each cell of the paper's 16 by 16 grid, by display and
+    category.
 
     Bins run from 0 to 3: shares by quarters, and counts up to 10, 100, 1,000 and beyond.
     """
-    table = reliability(choices, **options)
+    return contention_cells(reliability(choices, **options))
+
+
+def contention_cells(table: pd.DataFrame) -> pd.DataFrame:
     bins: dict[str, Any] = {
         f"{kind}_bin_{side}": find(table[f"{column}_{side}"].to_numpy())
         for side in "ab"
@@ -144,7 +162,8 @@ def contention(choices: Source, **options: Unpack[PairOptions]) -> pd.DataFrame:
 
 
 def figure_weights(pairs: Pairs) -> dict[str, tuple[Floats, Floats]]:
-    """Express each of the paper's summary figures as weights on every pair's p_a - 1/2 and reliability.
+    """Express each of the paper's summary figures as weights on every pair's p_a - 1/2 and
+    reliability.
 
     A figure that is a share of choices adds one half to its weighted sum.
     """
@@ -153,7 +172,10 @@ def figure_weights(pairs: Pairs) -> dict[str, tuple[Floats, Floats]]:
     figures = {}
     for number in (1, 2, 3):
         among = (category == number) & (shown == 0)
-        figures[f"category {number}: share choosing"] = (favoured_side(pairs) * _mean_over(among), none)
+        figures[f"category {number}: share choosing"] = (
+            favoured_side(pairs) * _mean_over(among),
+            none,
+        )
         figures[f"category {number}: reliability"] = (none, _mean_over(among))
         fall = _mean_over(among & ~below) - _mean_over(among & below)
         figures[f"category {number}: fall when both are below 50%"] = (none, fall)
@@ -161,7 +183,10 @@ def figure_weights(pairs: Pairs) -> dict[str, tuple[Floats, Floats]]:
         weights = _mean_over((category == 4) & (shown == at))
         figures[f"category 4, {display}: reliability"] = (none, weights)
         for rule in ("laplace", "wilson"):
-            figures[f"category 4, {display}: agrees with {rule.title()}"] = (scored_side(pairs, rule) * weights, none)
+            figures[f"category 4, {display}: agrees with {rule.title()}"] = (
+                scored_side(pairs, rule) * weights,
+                none,
+            )
     return figures
 
 
@@ -172,7 +197,10 @@ def _mean_over(among: Any) -> Floats:
 def figures(choices: Source, **options: Unpack[PairOptions]) -> pd.Series:
     """Return the paper's 18 summary figures, in percent, for these choices."""
     table, pairs, _ = by_pair(read_choices(choices, options))
-    lead, agreed = (table["n_chose_a"] / table["n_people"] - 0.5).to_numpy(), table["reliability"].to_numpy()
+    lead, agreed = (
+        (table["n_chose_a"] / table["n_people"] - 0.5).to_numpy(),
+        table["reliability"].to_numpy(),
+    )
     found = {
         name: 0.5 * on_lead.any() + on_lead @ lead + on_reliability @ agreed
         for name, (on_lead, on_reliability) in figure_weights(pairs).items()

@@ -35,7 +35,9 @@ class Pairs:
 
     def take(self, at: Any) -> "Pairs":
         above = None if self.above is None else self.above[..., at]
-        return replace(self, up=self.up[:, at], n=self.n[:, at], display=self.display[at], above=above)
+        return replace(
+            self, up=self.up[:, at], n=self.n[:, at], display=self.display[at], above=above
+        )
 
     def distinct(self) -> tuple["Pairs", Ints]:
         """Return the distinct pairs, and which of them each pair is."""

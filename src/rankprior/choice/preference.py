@@ -42,7 +42,11 @@ class Structure:
     def default_hyperpriors(self) -> dict[str, str]:
         """Return weak hyperpriors. Weights are on the probit scale, and shares run from 0 to 1."""
         if self.rule:
-            return {"score_weight": "Normal(mu=0, sigma=10)", "score_cue": "Normal(mu=0, sigma=2)", **SHARED}
+            return {
+                "score_weight": "Normal(mu=0, sigma=10)",
+                "score_cue": "Normal(mu=0, sigma=2)",
+                **SHARED,
+            }
         defaults = {
             "prior_mean": "Beta(alpha=2, beta=2)",
             "prior_strength": "LogNormal(mu=-0.7, sigma=1)",
@@ -67,20 +71,29 @@ class Structure:
         if self.rule:
             a, b = RULE_SCORES[self.rule](pairs.up, (pairs.n - pairs.up).clip(min=0))
             gap = np.arcsinh(a - b) / 10 if self.rule == "difference" else a - b
-            leaning = given["score_weight"] * gap + given["score_cue"] * np.tanh(gap / NOTICED_SHARE)
+            leaning = given["score_weight"] * gap + given["score_cue"] * np.tanh(
+                gap / NOTICED_SHARE
+            )
             return leaning + given["side_bias"], 0.0
         worth = list(pairs.up)
         if self.learns_utilities and pairs.above is not None:
             worth = [given["utility_steps"] @ side for side in pairs.above]
         pretend = given["prior_strength"] * given["prior_mean"]
-        a, b = ((pretend + own) / (given["prior_strength"] + n) for own, n in zip(worth, pairs.n, strict=True))
+        a, b = (
+            (pretend + own) / (given["prior_strength"] + n)
+            for own, n in zip(worth, pairs.n, strict=True)
+        )
         quality = given["belief_weight"] * (a - b) + given["share_cue"] * pairs.higher_share
         taste = given["popularity"] + given["popularity_when_bad"] * pairs.both_bad
         if len(self.displays) > 1:
-            shown = np.array([pairs.display == DISPLAYS.index(name) for name in self.displays[1:]], float)
+            shown = np.array(
+                [pairs.display == DISPLAYS.index(name) for name in self.displays[1:]], float
+            )
             quality = quality * (1 + (given["display_share"] - 1) @ shown)
             taste = taste + given["display_popularity"] @ shown
-        crowding = given["votes_cue"] * (pairs.more_votes - pairs.log_count_ratio) + pairs.log_count_ratio
+        crowding = (
+            given["votes_cue"] * (pairs.more_votes - pairs.log_count_ratio) + pairs.log_count_ratio
+        )
         return quality + taste * crowding + given["side_bias"], given["people_sd"] * crowding
 
     def share(self, given: Parameters, pairs: Pairs, erf: Callable[[Any], Any]) -> Any:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -28,7 +28,10 @@ from rankprior.tables.totals import ends_with_totals
 log = logging.getLogger(__name__)
 
 FIVE_STARS = Scale.spanning(1, 5, 1)
-SIDES = {**dict.fromkeys(["a", "left", "first"], 1.0), **dict.fromkeys(["b", "right", "second"], 0.0)}
+SIDES = {
+    **dict.fromkeys(["a", "left", "first"], 1.0),
+    **dict.fromkeys(["b", "right", "second"], 0.0),
+}
 SIDE_NAME = re.compile(r"(.+?)[\W_]+([ab])\W*|([ab])[\W_]+(.+)|(.+)([ab])", re.IGNORECASE)
 
 
@@ -47,12 +50,21 @@ class _Shown:
                 stems.setdefault(stem.casefold(), {})[side.lower()] = column
         both = {stem: (own["a"], own["b"]) for stem, own in stems.items() if len(own) == 2}
         for family in level_families(list(both))[:1]:
-            return cls({level: both[stem] for level, stem in sorted(zip(family.values(), family, strict=True))})
+            return cls(
+                {
+                    level: both[stem]
+                    for level, stem in sorted(zip(family.values(), family, strict=True))
+                }
+            )
         for roles in (("up", "down"), ("mean", "count")):
             found = [candidates(list(both), *USUAL_NAMES[role]) for role in roles]
             if all(len(names) == 1 for names in found):
                 return cls({role: both[names[0]] for role, names in zip(roles, found, strict=True)})
         return None
+
+
+def has_pairs(columns: Sequence[str]) -> bool:
+    return _Shown.find(columns) is not None
 
 
 def read_pairs(
@@ -71,8 +83,12 @@ def read_choices(source: Source, options: PairOptions, scale: Scale | None = Non
         chosen = find("chosen", vocabulary("chosen choice picked"))
         totals = find("n_chose_a", vocabulary("nchosea chosea")), find("n_people", {"npeople"})
         if chosen is not None:
-            picks = chosen.values.astype("str").str.strip().str.casefold().map(SIDES).to_numpy(float)
-            chosen.refuse(np.isnan(picks), "is neither a nor b. Correct the cell or remove the row.")
+            picks = (
+                chosen.values.astype("str").str.strip().str.casefold().map(SIDES).to_numpy(float)
+            )
+            chosen.refuse(
+                np.isnan(picks), "is neither a nor b. Correct the cell or remove the row."
+            )
             people = np.ones(len(picks))
         elif totals[0] is not None and totals[1] is not None:
             picks, people = _counts([totals[0], totals[1]])
@@ -92,7 +108,7 @@ def _opened(
     source: Source, options: PairOptions, scale: Scale | None
 ) -> Iterator[tuple[Callable[..., Cells | None], pd.DataFrame, Pairs]]:
     options = given_options(options, PairOptions)
-    with open_table(source, lambda names: _Shown.find(names) is not None, options) as table:
+    with open_table(source, has_pairs, options) as table:
         shown = _Shown.find(table.columns)
         if shown is None:
             raise InputError(
@@ -102,16 +118,22 @@ def _opened(
             )
         rows = collect_rows(table)
         counted = [name for role, names in shown.roles.items() if role != "mean" for name in names]
-        if ends_with_totals(rows, rows[counted].apply(pd.to_numeric, errors="coerce").to_numpy(float), None):
+        if ends_with_totals(
+            rows, rows[counted].apply(pd.to_numeric, errors="coerce").to_numpy(float), None
+        ):
             rows = rows.iloc[:-1]
             log.warning("Left out the last row, which holds totals.")
 
-        def find(role: str, usual: frozenset[str]) -> Cells | None:
+        def find(role: str, usual: Collection[str]) -> Cells | None:
             wanted = None if role == "display" else options.get(role)
             found = candidates(table.columns, usual)
             if wanted is not None:
                 found = [chosen_column(table.columns, wanted, role, table.name)]
-            return Cells.of(table, rows, only(found, role, table.name, table.columns)) if found else None
+            return (
+                Cells.of(table, rows, only(found, role, table.name, table.columns))
+                if found
+                else None
+            )
 
         display = _displays(find("display", {"display"}), options, len(rows))
         if "scale" in options:
@@ -144,7 +166,9 @@ def _pairs(
     table: Table, rows: pd.DataFrame, shown: _Shown, display: Ints, scale: Scale | None
 ) -> tuple[Pairs, dict[str, Floats]]:
     """Return the pairs, and the numbers read from each of their columns."""
-    cells = {role: [Cells.of(table, rows, name) for name in names] for role, names in shown.roles.items()}
+    cells = {
+        role: [Cells.of(table, rows, name) for name in names] for role, names in shown.roles.items()
+    }
     means = cells.pop("mean", [])
     columns = [each for sides in cells.values() for each in sides]
     values = _counts(columns, means)
@@ -155,7 +179,9 @@ def _pairs(
     if not means:
         own = Scale(tuple(map(float, cells)))
         scale = own if scale is None or scale.is_votes else scale
-        histograms = np.array([place_levels(side.T, own, scale, table.name).T for side in counts.swapaxes(0, 1)])
+        histograms = np.array(
+            [place_levels(side.T, own, scale, table.name).T for side in counts.swapaxes(0, 1)]
+        )
         above = histograms[:, ::-1].cumsum(axis=1)[:, -2::-1]
         up = np.diff(scale.values) / np.ptp(scale.values) @ above
         return Pairs(up, counts.sum(axis=0), display, scale, above), numbers

@@ -49,7 +49,9 @@ class Coverage:
 
     def misses(self, pairs: Pairs) -> Flags:
         spans = ((pairs.n, self.counts), (pairs.share, self.shares))
-        return np.any([(own < low - 1e-9) | (own > high + 1e-9) for own, (low, high) in spans], axis=(0, 1))
+        return np.any(
+            [(own < low - 1e-9) | (own > high + 1e-9) for own, (low, high) in spans], axis=(0, 1)
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,7 +85,12 @@ class ChoiceFit:
 
     @classmethod
     def of(
-        cls, structure: Structure, sampled: "Sampled", hyperpriors: Mapping[str, Any], coverage: Coverage, source: str
+        cls,
+        structure: Structure,
+        sampled: "Sampled",
+        hyperpriors: Mapping[str, Any],
+        coverage: Coverage,
+        source: str,
     ) -> "ChoiceFit":
         draws = {name: frozen(sampled.idata["posterior"][name].to_numpy()) for name in hyperpriors}
         described = {name: describe(given) for name, given in hyperpriors.items()}
@@ -91,7 +98,7 @@ class ChoiceFit:
 
     @cached_property
     def idata(self) -> "xr.DataTree":
-        """The draws for ArviZ, with log likelihoods where the choices are at hand and few enough."""
+        """The draws for ArviZ, with log likelihoods if the choices are at hand."""
         size = self._tally.counts.shape[0] * self.draws["lapse"].size if self._tally else np.inf
         return self.with_log_likelihood() if size <= MOST_LOG_LIKELIHOODS else self._posterior()
 
@@ -120,7 +127,11 @@ class ChoiceFit:
         """Return each parameter's mean and interval."""
         rows = []
         for name, values in self.draws.items():
-            labels = [f"{name}[{label}]" for label in self.structure.coords[VECTORS[name]]] if name in VECTORS else [name]
+            labels = (
+                [f"{name}[{label}]" for label in self.structure.coords[VECTORS[name]]]
+                if name in VECTORS
+                else [name]
+            )
             for label, own in zip(labels, values.reshape(-1, len(labels)).T, strict=True):
                 rows.append((label, own.mean(), *np.quantile(own, interval_tails(interval))))
         return pd.DataFrame(rows, columns=["parameter", "mean", "lower", "upper"])
@@ -129,7 +140,9 @@ class ChoiceFit:
         table = self.summary().to_string(index=False, float_format="{:.3f}".format)
         return f"Choice model fitted to {self.source}. {self.diagnostics}\n{table}"
 
-    def predict(self, pairs: Source, interval: float = 0.9, **options: Unpack[PairOptions]) -> pd.DataFrame:
+    def predict(
+        self, pairs: Source, interval: float = 0.9, **options: Unpack[PairOptions]
+    ) -> pd.DataFrame:
         """Return the pairs with the share of people who pick A.
 
         `p_a` comes with `lower` and `upper`. `contention` runs from 0, where all agree, to 1 at
@@ -141,9 +154,18 @@ class ChoiceFit:
     def shares(self, pairs: Pairs, interval: float = 0.9) -> pd.DataFrame:
         """Predict for pairs that are already read."""
         structure, tail = self.structure, interval_tails(interval)[0]
-        if structure.learns_utilities and pairs.above is not None and pairs.scale != structure.scale:
-            raise InputError(f"The model knows levels {structure.scale}, and the pairs have {pairs.scale}.")
-        given = {name: own if name in VECTORS else own[:, None] for name, own in self._thinned(PREDICTION_DRAWS).items()}
+        if (
+            structure.learns_utilities
+            and pairs.above is not None
+            and pairs.scale != structure.scale
+        ):
+            raise InputError(
+                f"The model knows levels {structure.scale}, and the pairs have {pairs.scale}."
+            )
+        given = {
+            name: own if name in VECTORS else own[:, None]
+            for name, own in self._thinned(PREDICTION_DRAWS).items()
+        }
         distinct, which = pairs.distinct()
 
         def summarise(at: slice) -> Floats:
@@ -154,24 +176,32 @@ class ChoiceFit:
 
         found = np.hstack(in_blocks(summarise, len(distinct), PAIRS_AT_ONCE))[:, which]
         known = [-1, *map(DISPLAYS.index, structure.displays)]
-        unlike = pairs.scale.is_votes != structure.scale.is_votes or (structure.learns_utilities and pairs.above is None)
+        unlike = pairs.scale.is_votes != structure.scale.is_votes or (
+            structure.learns_utilities and pairs.above is None
+        )
         table = pd.DataFrame(found.T, columns=["p_a", "lower", "upper", "contention"])
-        return table.assign(extrapolated=self.coverage.misses(pairs) | ~np.isin(pairs.display, known) | unlike)
+        return table.assign(
+            extrapolated=self.coverage.misses(pairs) | ~np.isin(pairs.display, known) | unlike
+        )
 
     def log_predictive(self, source: Source, **options: Unpack[PairOptions]) -> Floats:
-        """Return the log probability of each new person's choices, or of each row's without people."""
+        """Return the log probability of each new person's choices, or else of each row's."""
         tally = Tally.of(read_choices(source, options, self.assumed_scale))
         by_draw = self._log_likelihoods(tally, self._thinned(PREDICTION_DRAWS))
         return logsumexp(by_draw, axis=0) - np.log(len(by_draw))
 
-    def rank(self, source: Source, display: Display | None = None, **options: Unpack[ReadOptions]) -> pd.DataFrame:
+    def rank(
+        self, source: Source, display: Display | None = None, **options: Unpack[ReadOptions]
+    ) -> pd.DataFrame:
         """Rank a catalogue by the share of people who would pick each item over a random other."""
         from rankprior.choice.crowd_ranking import crowd_ranking
 
         return crowd_ranking(self, source, display, options)
 
-    def inversions(self, ranking: Source, display: Display | None = None, **options: Unpack[ReadOptions]) -> pd.DataFrame:
-        """List the neighbours in a ranking of which most people would pick the lower, worst first."""
+    def inversions(
+        self, ranking: Source, display: Display | None = None, **options: Unpack[ReadOptions]
+    ) -> pd.DataFrame:
+        """List a ranking's neighbours that most people would swap, worst first."""
         from rankprior.choice.crowd_ranking import inversions
 
         return inversions(self, ranking, display, options)
@@ -201,7 +231,9 @@ class ChoiceFit:
         return tree
 
     def _posterior(self) -> "xr.DataTree":
-        return as_tree(self.draws, {name: [dim] for name, dim in VECTORS.items()}, self.structure.coords)
+        return as_tree(
+            self.draws, {name: [dim] for name, dim in VECTORS.items()}, self.structure.coords
+        )
 
     def _thinned(self, size: int | None) -> dict[str, Floats]:
         total = self.draws["lapse"].size
@@ -222,7 +254,9 @@ def load_choice(path: PathLike, document: Mapping[str, Any]) -> ChoiceFit:
     with decoding(path, document, FORMAT, VERSION):
         parts = document["structure"]
         scale = Scale(tuple(parts["scale"]["levels"]))
-        structure = Structure(scale, tuple(parts["displays"]), parts["learns_utilities"], parts["rule"])
+        structure = Structure(
+            scale, tuple(parts["displays"]), parts["learns_utilities"], parts["rule"]
+        )
         return ChoiceFit(
             structure,
             {name: frozen(document["draws"][name]) for name in structure.default_hyperpriors()},
@@ -242,9 +276,12 @@ def as_choice_fit(model: ChoiceFit | PathLike | None, scale: Scale) -> ChoiceFit
 
 
 def choose(
-    pairs: Source, model: ChoiceFit | PathLike | None = None, interval: float = 0.9, **options: Unpack[PairOptions]
+    pairs: Source,
+    model: ChoiceFit | PathLike | None = None,
+    interval: float = 0.9,
+    **options: Unpack[PairOptions],
 ) -> pd.DataFrame:
-    """Predict as `ChoiceFit.predict` does, by default with `talton2019` or, for stars, `powell2017`."""
+    """Predict as `ChoiceFit.predict` does, by default with the shipped model for the pairs."""
     if model is not None:
         return as_choice_fit(model, VOTES).predict(pairs, interval, **options)
     table, read = read_pairs(pairs, options)

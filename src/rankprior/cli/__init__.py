@@ -5,10 +5,11 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from cyclopts import App, Group, Parameter
 
-from rankprior.cli import catalogue, choice, export, raters, simulate, tuning
+from rankprior.cli import catalogue, choice, export, raters, report, simulate, tuning
 from rankprior.tables.errors import RankpriorError
 
 
@@ -20,11 +21,11 @@ def build_app() -> App:
         default_parameter=Parameter(negative=(), allow_leading_hyphen=True),
         result_action="return_none",
     )
-    groups = {
+    groups: dict[str, tuple[Any, ...]] = {
         "Catalogues": (catalogue.rank, catalogue.fit, catalogue.posterior, catalogue.slate),
         "Tuning": (tuning.evaluate, tuning.check, tuning.sensitivity, tuning.compare_order),
         "Raters and choices": (raters.raters, choice.choose, choice.fit_choice, choice.crowd),
-        "More": (export.export, simulate.build_app()),
+        "More": (report.report, export.export, simulate.build_app()),
     }
     for place, (title, commands) in enumerate(groups.items()):
         group = Group(title, sort_key=place)

@@ -62,7 +62,13 @@ def rank(
     options = merged(columns, groups, layout)
     check_output(output, file, prior, options.get("items"))
     worth = read_utilities(utilities)
-    emit(rp.rank(file, prior, by, worth, interval=interval, percentile=percentile, seed=seed, **options), output, top)
+    emit(
+        rp.rank(
+            file, prior, by, worth, interval=interval, percentile=percentile, seed=seed, **options
+        ),
+        output,
+        top,
+    )
 
 
 def fit(
@@ -151,7 +157,10 @@ def slate(
     check_output(output, file, prior, options.get("items"))
     if not is_posterior(file):
         found = rp.posterior(file, prior, read_utilities(utilities), **options)
-    elif unused := [*options, *(name for name, given in (("prior", prior), ("utilities", utilities)) if given)]:
+    elif unused := [
+        *options,
+        *(name for name, given in (("prior", prior), ("utilities", utilities)) if given),
+    ]:
         raise InputError(f"A saved posterior is complete, so {listing(unused)} cannot apply.")
     else:
         found = rp.load(file)

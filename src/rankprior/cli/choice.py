@@ -71,7 +71,9 @@ def fit_choice(
 
     check_target(output, (file,))
     chosen = pairs(hyperpriors, "--hyperprior")
-    fit = rp.fit_choice(file, seed, rule=rule, method=method, hyperpriors=chosen, **merged(columns, layout))
+    fit = rp.fit_choice(
+        file, seed, rule=rule, method=method, hyperpriors=chosen, **merged(columns, layout)
+    )
     fit.save(output)
     emit(fit.summary(), None)
 

@@ -51,7 +51,14 @@ def export(
     """
     from rankprior.tables.atomic import check_target, replacing
 
-    columns = {"levels": levels, "up": up, "down": down, "mean": mean, "count": count, "rating": rating}
+    columns = {
+        "levels": levels,
+        "up": up,
+        "down": down,
+        "mean": mean,
+        "count": count,
+        "rating": rating,
+    }
     score = rp.export_sql(prior, to, read_utilities(utilities), **columns)
     if output is None:
         print(score.sql)

@@ -51,8 +51,15 @@ def marketplace(
         How many markets to average.
     """
     check_output(output, prior)
-    table = rp.simulate.marketplace(prior, split_list(policies), items=items, steps=steps, runs=runs, seed=seed)
-    measures = {"regret": ("regret", "mean"), "regret_se": ("regret", "sem"), "buried": ("buried", "median"), "found": ("found", "mean")}
+    table = rp.simulate.marketplace(
+        prior, split_list(policies), items=items, steps=steps, runs=runs, seed=seed
+    )
+    measures = {
+        "regret": ("regret", "mean"),
+        "regret_se": ("regret", "sem"),
+        "buried": ("buried", "median"),
+        "found": ("found", "mean"),
+    }
     emit(table.groupby("policy", sort=False).agg(**measures).reset_index(), output)
 
 
@@ -61,7 +68,9 @@ def rank_history(
     /,
     *,
     follow: Annotated[str, Parameter(help="The ids to follow, separated by commas.")],
-    methods: Annotated[str, Parameter(help="fitted, classic scores or priors, with commas.")] = "fitted,raw_mean",
+    methods: Annotated[
+        str, Parameter(help="fitted, classic scores or priors, with commas.")
+    ] = "fitted,raw_mean",
     output: Output = None,
     seed: Seed = 0,
     columns: ColumnFlags = None,
@@ -69,7 +78,12 @@ def rank_history(
 ) -> None:
     """Follow items' percentile ranks as the ratings arrive."""
     check_output(output, file, *split_list(methods))
-    emit(rp.simulate.rank_history(file, split_list(follow), split_list(methods), seed=seed, **merged(columns, layout)), output)
+    emit(
+        rp.simulate.rank_history(
+            file, split_list(follow), split_list(methods), seed=seed, **merged(columns, layout)
+        ),
+        output,
+    )
 
 
 def crowd_error(*, output: Output = None, seed: Seed = 0) -> None:
@@ -106,7 +120,16 @@ def panel(
         How many of them answer in reverse.
     """
     check_output(output)
-    study = rp.simulate.panel(workers, tasks, shift=shift, order=order, tasks_each=tasks_each, careless=careless, contrary=contrary, seed=seed)
+    study = rp.simulate.panel(
+        workers,
+        tasks,
+        shift=shift,
+        order=order,
+        tasks_each=tasks_each,
+        careless=careless,
+        contrary=contrary,
+        seed=seed,
+    )
     emit(study.ratings, output)
 
 
@@ -121,16 +144,25 @@ def shift_power(
 ) -> None:
     """Estimate how many workers a study needs to find a shift."""
     check_output(output)
-    emit(rp.simulate.shift_power(shift, workers or (10, 20, 40, 80), studies=studies, tasks=tasks, seed=seed), output)
+    emit(
+        rp.simulate.shift_power(
+            shift, workers or (10, 20, 40, 80), studies=studies, tasks=tasks, seed=seed
+        ),
+        output,
+    )
 
 
 def crowd(
-    file: Annotated[str | None, Parameter(help="Pairs to show. By default, the paper's design.")] = None,
+    file: Annotated[
+        str | None, Parameter(help="Pairs to show. By default, the paper's design.")
+    ] = None,
     /,
     *,
     model: Model = None,
     people: Annotated[int, Parameter(help="How many people.")] = 100,
-    pairs_each: Annotated[int | None, Parameter(help="How many random pairs each one sees.")] = None,
+    pairs_each: Annotated[
+        int | None, Parameter(help="How many random pairs each one sees.")
+    ] = None,
     output: Output = None,
     seed: Seed = 0,
     columns: PairFlags = None,
@@ -139,7 +171,12 @@ def crowd(
     """Simulate people choosing between pairs, for the fit-choice command."""
     check_output(output, file, model)
     shown = rp.study.design(seed) if file is None else file
-    emit(rp.simulate.crowd(shown, model, people, pairs_each=pairs_each, seed=seed, **merged(columns, layout)), output)
+    emit(
+        rp.simulate.crowd(
+            shown, model, people, pairs_each=pairs_each, seed=seed, **merged(columns, layout)
+        ),
+        output,
+    )
 
 
 def build_app() -> App:

@@ -39,7 +39,10 @@ def evaluate(
     top
         How many items top_k averages. By default a tenth of them, up to 100.
     """
-    options, methods = merged(columns, groups, layout), {name: name for name in (*(prior or ()), *(by or ()))}
+    options, methods = (
+        merged(columns, groups, layout),
+        {name: name for name in (*(prior or ()), *(by or ()))},
+    )
     check_output(output, file, *methods, options.get("items"))
     emit(rp.evaluate(file, methods, seed, holdout=holdout, split=split, top=top, **options), output)
 
@@ -66,7 +69,9 @@ def check(
     """
     options = merged(columns, groups, layout)
     check_output(output, file, prior, options.get("items"))
-    emit(rp.predictive_check(file, prior, kind=kind, interval=interval, seed=seed, **options), output)
+    emit(
+        rp.predictive_check(file, prior, kind=kind, interval=interval, seed=seed, **options), output
+    )
 
 
 def sensitivity(

@@ -12,7 +12,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from rankprior.arrays import Floats
-from rankprior.inference.diagnostics import Diagnostics, judge_chains
+from rankprior.inference.diagnostics import MAX_R_HAT, Diagnostics, judge_chains
 from rankprior.tables.progress import REPORT_SECONDS
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ type Chain = Callable[[int, Draws], None]
 WARM_UP = 150
 BATCHES, BATCH = 20, 50
 MOST_BYTES = 1_000_000_000
-# ArviZ's rank-based R-hat on the stored draws is a little stricter than the one from batches.
+# Where all draws are kept, ArviZ's R-hat on them should pass too, and it is a little stricter.
 AIMED_R_HAT = 1.008
 
 
@@ -37,18 +37,25 @@ def run_chains(
     by ArviZ as well. Where 1,000 draws per chain would not fit in memory, fewer are kept.
     """
     fits = (n for n in (50, 25, 10) if 4 * len(chains) * BATCHES * n * size <= MOST_BYTES)
-    run = _Run(chains, size, next(fits, 4), closely)
+    kept = next(fits, 4)
+    run, aim = _Run(chains, size, kept, closely), AIMED_R_HAT if kept == BATCH else MAX_R_HAT
     with ThreadPoolExecutor(min(len(chains), os.cpu_count() or 1)) as pool:
         for _ in range(WARM_UP // BATCH):
             list(pool.map(lambda chain: chain(BATCH, np.empty((1, size), np.float32)), chains))
         thin, first = 1, 0
         while True:
             for batch in range(first, BATCHES):
-                list(pool.map(run.extend, range(len(chains)), *([each] * len(chains) for each in (batch, thin))))
+                list(
+                    pool.map(
+                        run.extend,
+                        range(len(chains)),
+                        *([each] * len(chains) for each in (batch, thin)),
+                    )
+                )
                 run.report(f"sweep {(batch + 1) * BATCH * thin:,} of {BATCHES * BATCH * thin:,}")
             diagnostics = run.judge(thin)
             r_hat = diagnostics.r_hat or np.inf
-            if (diagnostics.converged and r_hat < AIMED_R_HAT) or 2 * thin * BATCHES * BATCH > most_sweeps:
+            if (diagnostics.converged and r_hat < aim) or 2 * thin * BATCHES * BATCH > most_sweeps:
                 return run.draws.reshape(len(chains), -1, size), diagnostics
             # Chains that are far apart have not warmed up, so what they drew is dropped.
             thin, first = 2 * thin, (BATCHES // 2 if r_hat < 1.1 else 0)
@@ -58,7 +65,9 @@ def run_chains(
 class _Run:
     """Draws, and sums for judging them, by chain and batch."""
 
-    def __init__(self, chains: Sequence[Chain], size: int, kept: int, closely: Sequence[int]) -> None:
+    def __init__(
+        self, chains: Sequence[Chain], size: int, kept: int, closely: Sequence[int]
+    ) -> None:
         self.chains, self.closely = chains, list(closely)
         self.draws = np.empty((len(chains), BATCHES, kept, size), np.float32)
         self.watched = np.empty((len(chains), BATCHES, BATCH, len(closely)), np.float32)
@@ -81,7 +90,9 @@ class _Run:
         for batch in range(BATCHES // 2):
             pair = slice(2 * batch, 2 * batch + 2)
             for draws in (self.draws, self.watched):
-                draws[:, batch] = np.concatenate([draws[:, 2 * batch], draws[:, 2 * batch + 1]], 1)[:, ::2]
+                draws[:, batch] = np.concatenate([draws[:, 2 * batch], draws[:, 2 * batch + 1]], 1)[
+                    :, ::2
+                ]
             between = self.means[:, pair].var(axis=1)
             self.variances[:, batch] = self.variances[:, pair].mean(axis=1) + between
             self.means[:, batch] = self.means[:, pair].mean(axis=1)

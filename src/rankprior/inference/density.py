@@ -31,7 +31,9 @@ class Density:
             self.start: Floats = np.concatenate([np.ravel(value) for value in values])
             self._point = pt.vector("point", shape=self.start.shape)
             ends = np.cumsum([value.size for value in values])
-            self._places = [(end - 1, rv.name) for end, rv in zip(ends, model.free_RVs, strict=True)]
+            self._places = [
+                (end - 1, rv.name) for end, rv in zip(ends, model.free_RVs, strict=True)
+            ]
             self._parts = {
                 variable: variable.type.filter_variable(
                     self._point[end - value.size : end] if value.ndim else self._point[end - 1]
@@ -42,7 +44,11 @@ class Density:
 
     def starts_along(self, name: str, step: float) -> list[Floats]:
         """Return the start with one variable moved, or nothing if that variable is not free."""
-        moved = [self.start + step * (np.arange(len(self.start)) == at) for at, own in self._places if own == name]
+        moved = [
+            self.start + step * (np.arange(len(self.start)) == at)
+            for at, own in self._places
+            if own == name
+        ]
         return moved[:1]
 
     def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:

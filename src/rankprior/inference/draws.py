@@ -19,7 +19,9 @@ def as_tree(
     def axes(name: str) -> Sequence[str]:
         return dims.get(name) or [f"{name}_dim_{at}" for at in range(np.ndim(draws[name]) - 2)]
 
-    posterior = xr.Dataset({name: (("chain", "draw", *axes(name)), own) for name, own in draws.items()})
+    posterior = xr.Dataset(
+        {name: (("chain", "draw", *axes(name)), own) for name, own in draws.items()}
+    )
     labels = {
         dim: np.arange(size) if coords.get(str(dim)) is None else list(coords[str(dim)])
         for dim, size in posterior.sizes.items()

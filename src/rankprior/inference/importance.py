@@ -53,7 +53,10 @@ def find_modes(density: Density, starts: Sequence[Floats]) -> list[Proposal]:
     heights = [density.value_and_gradient(mode.centre)[0] for mode in found]
     modes: list[Proposal] = []
     for at in np.argsort(heights)[::-1]:
-        apart = (np.abs(np.linalg.solve(mode.root, found[at].centre - mode.centre)).max() > 2 for mode in modes)
+        apart = (
+            np.abs(np.linalg.solve(mode.root, found[at].centre - mode.centre)).max() > 2
+            for mode in modes
+        )
         if heights[at] > max(heights) - NEGLIGIBLE_HEIGHT and all(apart):
             modes.append(found[at])
     return modes
@@ -128,7 +131,10 @@ def importance_sample(
         proposals.append(_refit(points, weights, proposals[-1]))
         sizes.append(max(later_size, len(points) // 4 * 2))
         fresh = proposals[-1].draw(sizes[-1], rng)
-        points, target = np.concatenate([points, fresh]), np.append(target, density.values(fresh, batch))
+        points, target = (
+            np.concatenate([points, fresh]),
+            np.append(target, density.values(fresh, batch)),
+        )
 
 
 def smooth_weights(log_ratios: Floats) -> tuple[Floats, float]:

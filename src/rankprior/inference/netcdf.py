@@ -15,7 +15,9 @@ def write_netcdf(
     path: PathLike, kind: str, version: int, settings: Any, groups: Mapping[str, xr.Dataset]
 ) -> None:
     """Write groups atomically."""
-    header = xr.Dataset(attrs={"format": kind, "version": version, "settings": json.dumps(settings)})
+    header = xr.Dataset(
+        attrs={"format": kind, "version": version, "settings": json.dumps(settings)}
+    )
     tree = xr.DataTree.from_dict({"/": header, **groups})
     # HDF5 does not recover from a full disk, so it writes to memory and Python writes the file.
     content = tree.to_netcdf(engine="h5netcdf")
@@ -35,7 +37,9 @@ def read_netcdf(path: PathLike) -> xr.DataTree:
 def table_as_dataset(table: pd.DataFrame) -> xr.Dataset:
     """Store numbers as they are and anything else as text."""
     columns = {
-        name: values.to_numpy() if values.dtype.kind in "biuf" else values.astype("str").to_numpy(object)
+        name: values.to_numpy()
+        if values.dtype.kind in "biuf"
+        else values.astype("str").to_numpy(object)
         for name, values in table.items()
     }
     return xr.Dataset({name: ("row", values) for name, values in columns.items()})

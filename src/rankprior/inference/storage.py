@@ -53,7 +53,8 @@ def locate(path_or_name: PathLike) -> Path:
     shipped = {file.parent.name: file for own in folders for file in Path(own).glob("*/model.json")}
     if str(path_or_name) not in shipped:
         raise InputError(
-            f"{path_or_name} is neither a file nor one of the shipped models, {listing(sorted(shipped))}."
+            f"{path_or_name} is neither a file nor one of the shipped models, "
+            f"{listing(sorted(shipped))}."
         )
     return shipped[str(path_or_name)]
 
@@ -71,7 +72,7 @@ def cut_short(path: PathLike) -> InputError:
 
 
 @contextmanager
-def decoding(path: PathLike, header: Mapping[str, Any], kind: str, newest: int) -> Iterator[None]:
+def decoding(path: PathLike, header: Mapping[Any, Any], kind: str, newest: int) -> Iterator[None]:
     """Check a saved fit's format and version, and blame the file for fields that do not decode."""
     found, version = header.get("format"), header.get("version")
     if found != kind:

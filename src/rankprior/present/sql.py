@@ -25,7 +25,8 @@ TRIAL_ITEMS, MOST_TRIAL_RATINGS = 20_000, 1000
 
 @dataclass(frozen=True)
 class SqlScore:
-    """A scoring expression, the damped mean that it computes, and its distance from the exact score.
+    """A scoring expression, the damped mean that it computes, and its distance from the exact
+    score.
 
     The distances are over 20,000 items drawn from the prior, with 0 to 1,000 ratings.
     """
@@ -42,7 +43,8 @@ class SqlScore:
     @property
     def summary(self) -> str:
         return (
-            f"The expression adds {self.strength:.4g} ratings at {self.centre:.4g}. On {TRIAL_ITEMS:,} "
+            f"The expression adds {self.strength:.4g} ratings at {self.centre:.4g}. On "
+            f"{TRIAL_ITEMS:,} "
             f"items drawn from the prior, it misses the exact score by {self.typical_error:.2g} "
             f"(root mean square) and by at most {self.largest_error:.2g}."
         )
@@ -80,9 +82,15 @@ def export_sql(
     model, dialect = as_prior(prior), ALIASES.get(to.lower(), to.lower())
     require_choice("dialect", dialect, {each.value for each in Dialects} - NOT_WRITTEN)
     if model.grouping:
-        raise InputError("A prior with groups is not one damped mean. Fit one without, or load the ranking into the database.")
+        raise InputError(
+            "A prior with groups is not one damped mean. Fit one without, or load the ranking "
+            "into the database."
+        )
     if sum(map(bool, (levels, up or down, mean or count, rating))) > 1 or bool(mean) != bool(count):
-        raise InputError("Name the columns in one way: --levels; --up and --down; --mean and --count; or --rating.")
+        raise InputError(
+            "Name the columns in one way: --levels; --up and --down; --mean "
+            "and --count; or --rating."
+        )
     worth = utility_per_level(utilities, model.scale)
     if mean or rating:
         if utilities is not None:
@@ -90,10 +98,16 @@ def export_sql(
         total, n = _from_ratings(rating) if rating else _from_mean(str(mean), str(count))
     else:
         votes = model.scale.is_votes or up or down
-        names = [down or "down", up or "up"] if votes else [f"n{level:g}" for level in model.scale.levels]
+        names = (
+            [down or "down", up or "up"]
+            if votes
+            else [f"n{level:g}" for level in model.scale.levels]
+        )
         total, n = _from_counts(split_list(levels or names), worth)
     strength, centre, misses = _nearest_damped_mean(model, worth)
-    score = exp.Div(this=exp.paren(total + strength * centre), expression=exp.paren(n + strength), typed=True)
+    score = exp.Div(
+        this=exp.paren(total + strength * centre), expression=exp.paren(n + strength), typed=True
+    )
     errors = float(np.sqrt(np.mean(misses**2))), float(np.abs(misses).max())
     return SqlScore(score.sql(dialect), strength, centre, *errors)
 
@@ -108,14 +122,22 @@ def _or_zero(value: Any) -> Any:
 
 def _from_counts(names: list[str], worth: Floats) -> tuple[Any, Any]:
     if len(names) != len(worth):
-        raise InputError(f"The prior has {len(worth)} levels, so name as many columns; got {names}.")
+        raise InputError(
+            f"The prior has {len(worth)} levels, so name as many columns; got {names}."
+        )
     counts = [_or_zero(_number(name)) for name in names]
-    terms = [each if value == 1 else each * value for each, value in zip(counts, worth.tolist(), strict=True) if value]
+    terms = [
+        each if value == 1 else each * value
+        for each, value in zip(counts, worth.tolist(), strict=True)
+        if value
+    ]
     return _sum(terms), _sum(counts)
 
 
 def _sum(terms: list[Any]) -> Any:
-    return reduce(lambda left, right: exp.Add(this=left, expression=right.copy()), terms[1:], terms[0].copy())
+    return reduce(
+        lambda left, right: exp.Add(this=left, expression=right.copy()), terms[1:], terms[0].copy()
+    )
 
 
 def _from_mean(mean: str, count: str) -> tuple[Any, Any]:
@@ -124,14 +146,18 @@ def _from_mean(mean: str, count: str) -> tuple[Any, Any]:
 
 
 def _from_ratings(rating: str) -> tuple[Any, Any]:
-    return _or_zero(exp.func("sum", _number(rating))), exp.cast(exp.func("count", exp.column(rating, quoted=True)), "double")
+    return _or_zero(exp.func("sum", _number(rating))), exp.cast(
+        exp.func("count", exp.column(rating, quoted=True)), "double"
+    )
 
 
 def _nearest_damped_mean(prior: Prior, worth: Floats) -> tuple[float, float, Floats]:
     """Return a strength, a centre, and the misses on items drawn from the prior."""
     rng = np.random.default_rng(0)
     n = np.exp(rng.uniform(0, np.log(MOST_TRIAL_RATINGS + 2), TRIAL_ITEMS)).astype(np.int64) - 1
-    counts = rng.multinomial(n, draw_shares(prior, np.zeros((TRIAL_ITEMS, len(worth))), rng)).astype(float)
+    counts = rng.multinomial(
+        n, draw_shares(prior, np.zeros((TRIAL_ITEMS, len(worth))), rng)
+    ).astype(float)
     exact = prior.predictive(counts) @ worth
 
     def misses(log_strength: float, centre: float) -> Floats:

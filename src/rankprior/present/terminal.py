@@ -20,7 +20,7 @@ def draw_table(table: pd.DataFrame, rows: int | None = None) -> None:
     columns: list[list[Text]] = []
     room = console.width
     for name, values in shown.items():
-        cells = [_plain(text) for text in (str(name), *_formatted(values))]
+        cells = [_plain(text) for text in (str(name), *formatted(values))]
         room -= max(cell.cell_len for cell in cells) + 2
         if room < -2 and columns:
             break
@@ -38,10 +38,11 @@ def draw_table(table: pd.DataFrame, rows: int | None = None) -> None:
         )
 
 
-def _formatted(values: pd.Series) -> list[str]:
-    spec = ""
+def formatted(values: pd.Series, grouped: bool = False) -> list[str]:
+    """Return a column as text, with as many decimals as its numbers need."""
+    spec = "," * (grouped and pd.api.types.is_integer_dtype(values))
     if pd.api.types.is_float_dtype(values):
-        largest = np.nan_to_num(values.abs().max(), nan=1, posinf=1) or 1
+        largest = np.nan_to_num(values[np.isfinite(values)].abs().max(), nan=1, posinf=1) or 1
         spec = f".{int(np.clip(3 - np.log10(largest), 3 if largest < 100 else 0, 8))}f"
     return ["" if pd.isna(value) is True else format(value, spec) for value in values.tolist()]
 

@@ -56,7 +56,9 @@ def _log_evidence(
     """Integrate a new worker's effects out, by importance sampling that adapts twice."""
     panel, names, size = whole.panel, trained.effects, len(draws["noise"])
     rows = np.arange(*panel.starts[worker : worker + 2])[:LONGEST_SEQUENCE]
-    columns = {name: whole.columns.get(name, np.zeros(len(panel.rows)))[rows] for name in trained.columns}
+    columns = {
+        name: whole.columns.get(name, np.zeros(len(panel.rows)))[rows] for name in trained.columns
+    }
     latent = draws["latent"][:, panel.task[rows]]
     shape = 1 + draws["precision_spread"] ** -2
     centre, spread = np.zeros(len(names)), np.ones(len(names))
@@ -64,7 +66,9 @@ def _log_evidence(
         standard = rng.standard_normal((size, len(names)))
         z = centre + spread * standard
         effects = {
-            name: (draws.get(f"{name}_mean", trained.pinned.get(name)) + draws[f"{name}_sd"] * own)[:, None]
+            name: (draws.get(f"{name}_mean", trained.pinned.get(name)) + draws[f"{name}_sd"] * own)[
+                :, None
+            ]
             for name, own in zip(names, z.T, strict=True)
         }
         sigma = draws["noise"] * np.sqrt(shape / rng.standard_gamma(shape))
@@ -89,7 +93,11 @@ def _log_likelihood(design: Design, ratings: Floats, mean: Floats, sigma: Floats
 def shuffled(panel: Panel, rng: np.random.Generator) -> Panel:
     """Give each worker's ratings a random order, in which nothing can follow from saturation."""
     mixed = np.lexsort((rng.random(len(panel.rows)), panel.worker))
-    moved = {name: panel.rows[name].to_numpy()[mixed] for name in ("position", *ENDS) if name in panel.rows}
+    moved = {
+        name: panel.rows[name].to_numpy()[mixed]
+        for name in ("position", *ENDS)
+        if name in panel.rows
+    }
     return panel.with_rows(panel.rows.assign(**moved))
 
 
@@ -104,10 +112,14 @@ def rate_in_sequence(design: Design, unshifted: Floats, shifts: Mapping[str, Flo
     return ratings
 
 
-def predictive_check(design: Design, draws: Draws, size: int, rng: np.random.Generator) -> pd.DataFrame:
+def predictive_check(
+    design: Design, draws: Draws, size: int, rng: np.random.Generator
+) -> pd.DataFrame:
     """Compare each worker's ratings with ratings simulated for that worker."""
     panel = design.panel
-    steady = {name: column for name, column in design.columns.items() if name not in SHIFTS.values()}
+    steady = {
+        name: column for name, column in design.columns.items() if name not in SHIFTS.values()
+    }
     observed, simulated = _statistics(panel, panel.rating), []
     for draw in rng.integers(len(draws["noise"]), size=size):
         effects = {name: draws[name][draw, panel.worker] for name in design.effects}
@@ -137,5 +149,7 @@ def _statistics(panel: Panel, ratings: Floats) -> dict[str, Floats]:
         "share_bottom": panel.by_worker(ratings <= panel.ends["bottom"]) / n,
     }
     for end in ENDS if panel.is_ordered else ():
-        statistics[f"n_after_{end}"] = panel.by_worker(panel.position > first_use(panel, ratings, end)[panel.worker])
+        statistics[f"n_after_{end}"] = panel.by_worker(
+            panel.position > first_use(panel, ratings, end)[panel.worker]
+        )
     return statistics

@@ -54,10 +54,14 @@ class Design:
     def columns(self) -> dict[str, Floats]:
         """What each effect besides bias and slope multiplies."""
         columns = {}
-        if self.settings.drift or (self.settings.drift is None and self.flags and self.panel.is_ordered):
+        if self.settings.drift or (
+            self.settings.drift is None and self.flags and self.panel.is_ordered
+        ):
             position = self.panel.position
-            columns["drift"] = (position - position.mean()) / max(np.ptp(position), 1)
-        shifts = {SHIFTS[end]: flags.astype(float) for end, flags in self.flags.items() if flags.any()}
+            columns["drift"] = (position - position.mean()) / max(int(np.ptp(position)), 1)
+        shifts = {
+            SHIFTS[end]: flags.astype(float) for end, flags in self.flags.items() if flags.any()
+        }
         return columns | shifts
 
     @property
@@ -75,7 +79,10 @@ class Design:
             means = self.panel.task_means(column)
             within = np.sum((column - means[self.panel.task]) ** 2)
             on_gold = column[~np.isnan(self.panel.gold)[self.panel.task]]
-            if within + (on_gold.var() * on_gold.size if on_gold.size else 0) < 1e-9 + 0.01 * column.var() * column.size:
+            if (
+                within + (on_gold.var() * on_gold.size if on_gold.size else 0)
+                < 1e-9 + 0.01 * column.var() * column.size
+            ):
                 pinned[effect] = 0.0
         return pinned
 
@@ -86,7 +93,10 @@ class Design:
             return f"Normal(mu={mu:.6g}, sigma={sigma:.3g})"
 
         unit = self.unit
-        defaults = {"task_mean": normal(2 * unit, self.centre), "task_sd": f"HalfNormal(sigma={1.5 * unit:.3g})"}
+        defaults = {
+            "task_mean": normal(2 * unit, self.centre),
+            "task_sd": f"HalfNormal(sigma={1.5 * unit:.3g})",
+        }
         for effect in self.effects:
             if effect not in self.pinned:
                 defaults[f"{effect}_mean"] = normal(0.5, 1) if effect == "slope" else normal(unit)

@@ -86,7 +86,9 @@ def fit_raters(
     settings = Settings(likelihood, saturation, slope, drift)
     panels = read_panels(source, settings, gold, split, given_options(options, PanelOptions))
     if len(panels) > MOST_PARTS:
-        raise InputError(f"The column {split!r} makes {len(panels):,} parts; the limit is {MOST_PARTS}.")
+        raise InputError(
+            f"The column {split!r} makes {len(panels):,} parts; the limit is {MOST_PARTS}."
+        )
     designs = {part: Design(panel, settings) for part, panel in panels.items()}
     known = {name for design in designs.values() for name in design.default_hyperpriors()}
     reject_unknown(hyperpriors or {}, known, "hyperprior")
@@ -106,8 +108,10 @@ def _fit(design: Design, recipe: Recipe, interval: float, rng: np.random.Generat
         log.warning("%s", warning)
     idata, diagnostics = recipe.sample(design, rng)
     draws, tails = flat_draws(idata), interval_tails(interval)
-    tables = (make(design, draws, tails) for make in (task_table, worker_table, shift_table))
-    fit = RaterFit(*tables, idata, diagnostics, notes, interval, design, recipe)
+    tasks, workers, shift = (
+        make(design, draws, tails) for make in (task_table, worker_table, shift_table)
+    )
+    fit = RaterFit(tasks, workers, shift, idata, diagnostics, notes, interval, design, recipe)
     log.info("%s", "\n".join([*fit.findings, str(diagnostics)]))
     return fit
 

@@ -53,7 +53,7 @@ def _task_scores(design: Design, mean: Any, sd: Any) -> Any:
 
 
 def _precisions(noise: Any, spread: Any) -> Any:
-    """Return Gamma(shape, shape * noise**2) variables, standardised so that NUTS meets no funnel."""
+    """Return Gamma(shape, shape * noise**2) variables, standardised against a funnel."""
     shape = 1 + spread**-2
     log_ratio = pm.Flat("precision_z", dims="worker") / pt.sqrt(shape)
     constant = (shape - 0.5) * pt.log(shape) - shape - pt.gammaln(shape)
@@ -64,5 +64,7 @@ def _precisions(noise: Any, spread: Any) -> Any:
 def _rounded_log_likelihood(design: Design, mean: Any, sigma: Any) -> Any:
     # A finite stand-in for the open ends keeps the gradient finite.
     far = 100 * design.unit
-    low, high = np.clip(design.bounds(design.panel.rating), design.cuts[0] - far, design.cuts[-1] + far)
+    low, high = np.clip(
+        design.bounds(design.panel.rating), design.cuts[0] - far, design.cuts[-1] + far
+    )
     return log_diff_normal_cdf(mean, sigma, high, low).sum()

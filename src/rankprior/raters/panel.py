@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from rankprior.arrays import Floats, Ints
+from rankprior.arrays import Flags, Floats, Ints
 from rankprior.tables.scale import Scale
 
 ENDS = ("top", "bottom")
@@ -70,7 +70,7 @@ class Panel:
         group = connected_components(links, directed=False)[1].astype(np.int64)
         return group[:split], group[split:]
 
-    def by_worker(self, values: Floats) -> Floats:
+    def by_worker(self, values: Floats | Flags) -> Floats:
         """Add up values, whose last axis is the ratings, for each worker."""
         return np.add.reduceat(values, self.starts[:-1], axis=-1, dtype=np.float64)
 

@@ -90,7 +90,9 @@ def _find_roles(table: Table, wanted: Mapping[str, Any]) -> dict[str, str]:
     }
     for role, tiers in (REQUIRED | OPTIONAL).items():
         taken = {roles[own] for own in (*REQUIRED, *OPTIONAL) if own in roles}
-        settled = role in roles or (role in ("position", "time") and {"position", "time"} & set(roles))
+        settled = role in roles or (
+            role in ("position", "time") and {"position", "time"} & set(roles)
+        )
         found = lookup([name for name in table.columns if name not in taken], None, *tiers)
         if not settled and (found or role in REQUIRED):
             roles[role] = only(found, role, table.name, table.columns)
@@ -114,7 +116,9 @@ def _panel(
         raise InputError(f"{table.name}: the column {roles['rating']!r} needs ratings that differ.")
     scale = _scale(cells["rating"], ratings, settings, options)
     if scale is not None:
-        ratings = np.where(scale.positions(ratings) >= 0, scale.values[scale.positions(ratings)], ratings)
+        ratings = np.where(
+            scale.positions(ratings) >= 0, scale.values[scale.positions(ratings)], ratings
+        )
     worker, workers = pd.factorize(cells["worker"].ids("worker"), sort=True)
     task, tasks = pd.factorize(cells["task"].ids("task"), sort=True)
     rows = pd.DataFrame({"worker": worker, "task": task, "rating": ratings})
@@ -135,7 +139,9 @@ def _panel(
     return panel.with_rows(rows[rated])
 
 
-def _scale(cells: Cells, ratings: Floats, settings: Settings, options: PanelOptions) -> Scale | None:
+def _scale(
+    cells: Cells, ratings: Floats, settings: Settings, options: PanelOptions
+) -> Scale | None:
     if "scale" in options and settings.likelihood == "normal":
         scale = declared_scale(options["scale"], ratings)
         cells.refuse(
@@ -202,7 +208,10 @@ def _gold_scores(
         if not np.isfinite(numbers).all():
             raise InputError(f"Every gold score must be a number; got {gold}.")
         scores = numbers.reindex(id_text(tasks)).to_numpy(np.float64)
-    if scale is not None and (off := (scores < scale.levels[0]) | (scores > scale.levels[-1])).any():
+    if (
+        scale is not None
+        and (off := (scores < scale.levels[0]) | (scores > scale.levels[-1])).any()
+    ):
         raise InputError(
             f"The gold score {scores[off][0]:g} of task {tasks[off][0]!r} is outside the scale "
             f"{scale}. Gold scores must be in the units of the ratings."

@@ -65,7 +65,9 @@ class RaterFit:
         """The crowd's shifts and the flagged workers, in words."""
         lines = []
         for row in [] if self.shift is None else self.shift.head(2).dropna().to_dict("records"):
-            verdict = "workers shift by" if row["lower"] * row["upper"] > 0 else "no shift is clear:"
+            verdict = (
+                "workers shift by" if row["lower"] * row["upper"] > 0 else "no shift is clear:"
+            )
             lines.append(
                 f"After using the {row['end']} of the scale, {verdict} {row['shift']:+.2f} "
                 f"({self.interval:.0%} interval {row['lower']:+.2f} to {row['upper']:+.2f})."

@@ -31,7 +31,9 @@ class Recipe:
         from rankprior.raters.model import build_model
 
         defaults = design.default_hyperpriors()
-        chosen = {name: given for name, given in (self.hyperpriors or {}).items() if name in defaults}
+        chosen = {
+            name: given for name, given in (self.hyperpriors or {}).items() if name in defaults
+        }
         return build_model(design, resolve(defaults, chosen))
 
     def sample(self, design: Design, rng: np.random.Generator) -> tuple["xr.DataTree", Diagnostics]:

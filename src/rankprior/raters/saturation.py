@@ -57,7 +57,9 @@ def by_position(panel: Panel, ratings: Floats) -> pd.DataFrame:
 def regions(panel: Panel, ratings: Floats) -> pd.DataFrame:
     """Return, per order and end, the first and last position where variance collapses there."""
     table = by_position(panel, ratings).query(f"n >= {FEWEST_WORKERS}")
-    collapsed = table["variance"] <= COLLAPSED * table.groupby("order")["variance"].transform("median")
+    collapsed = table["variance"] <= COLLAPSED * table.groupby("order")["variance"].transform(
+        "median"
+    )
     reach = NEAR_END * (panel.ends["top"] - panel.ends["bottom"])
     at_ends = [
         table[collapsed & ((table["mean"] - level).abs() <= reach)].assign(end=end)

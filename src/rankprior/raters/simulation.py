@@ -76,8 +76,14 @@ def panel(
     """
     require_choice("order", order, ("forward_reverse", "forward", "random", "none"))
     each = tasks if tasks_each is None else tasks_each
-    if not (1 <= each <= tasks and workers >= max(careless + contrary, 1) and min(careless, contrary) >= 0):
-        raise InputError("A study needs workers, and enough tasks and workers for its other counts.")
+    if not (
+        1 <= each <= tasks
+        and workers >= max(careless + contrary, 1)
+        and min(careless, contrary) >= 0
+    ):
+        raise InputError(
+            "A study needs workers, and enough tasks and workers for its other counts."
+        )
     if workers * each > MOST_RATINGS or min(shift_sd, bias_sd, slope_sd) < 0 or noise <= 0:
         raise InputError(f"Spreads cannot be negative, and the limit is {MOST_RATINGS:,} ratings.")
     rng, levels = np.random.default_rng(seed), declared_scale(scale)
@@ -92,21 +98,31 @@ def panel(
             "position": np.tile(np.arange(1, each + 1), workers),
         }
     )
-    kind = np.repeat(["sound", "careless", "contrary"], [workers - careless - contrary, careless, contrary])
+    kind = np.repeat(
+        ["sound", "careless", "contrary"], [workers - careless - contrary, careless, contrary]
+    )
     truth = pd.DataFrame({"worker": _names("w", workers), "kind": kind})
     truth["bias"] = rng.normal(0, bias_sd, workers)
     truth["noise"] = noise * rng.lognormal(0, 0.2, workers)
-    truth["slope"] = rng.lognormal(-(slope_sd**2) / 2, slope_sd, workers) * np.where(kind == "contrary", -1, 1)
+    truth["slope"] = rng.lognormal(-(slope_sd**2) / 2, slope_sd, workers) * np.where(
+        kind == "contrary", -1, 1
+    )
     for name, mean in (("top_shift", shift), ("bottom_shift", bottom_shift)):
         truth[name] = rng.normal(mean, shift_sd * (mean != 0), workers) * (order != "none")
 
     names = _names("t", tasks)
-    design = Design(Panel(rows, pd.Index(truth["worker"]), names, np.full(tasks, np.nan), levels), Settings())
+    design = Design(
+        Panel(rows, pd.Index(truth["worker"]), names, np.full(tasks, np.nan), levels), Settings()
+    )
     own = {name: truth[name].to_numpy()[rows["worker"]] for name in truth.columns[1:]}
     values = latent.mean() + own["bias"] + own["slope"] * (latent[rows["task"]] - latent.mean())
-    values += drift * (design.panel.position - (each + 1) / 2) / max(each - 1, 1) + rng.normal(0, own["noise"])
+    values += drift * (design.panel.position - (each + 1) / 2) / max(each - 1, 1) + rng.normal(
+        0, own["noise"]
+    )
     at_random = rng.choice(levels.values, len(rows))
-    rows["rating"] = np.where(own["kind"] == "careless", at_random, rate_in_sequence(design, values, own))
+    rows["rating"] = np.where(
+        own["kind"] == "careless", at_random, rate_in_sequence(design, values, own)
+    )
 
     if order == "forward_reverse":
         rows["order"] = np.where(reverse, "reverse", "forward")[rows["worker"]]
@@ -123,7 +139,9 @@ def _task_profile(tasks: int, order: Order, rng: np.random.Generator) -> Floats:
     """Return true scores, from 0 at the bottom of the scale to 1 at the top."""
     if order in ("random", "none"):
         return rng.normal(0.55, 0.22, tasks)
-    course = np.interp(np.linspace(0, 1, tasks), [0, 0.45, 0.6, 0.72, 1], [0.1, 0.6, 1.15, 0.8, 0.25])
+    course = np.interp(
+        np.linspace(0, 1, tasks), [0, 0.45, 0.6, 0.72, 1], [0.1, 0.6, 1.15, 0.8, 0.25]
+    )
     return course + rng.normal(0, 0.06, tasks)
 
 
@@ -166,7 +184,9 @@ def shift_power(
         for _ in range(studies):
             ratings = panel(size, shift=shift, seed=rng, **study).ratings
             settings = Settings()
-            (own,) = read_panels(ratings, settings, None, None, {"scale": study.get("scale", "1:5")}).values()
+            (own,) = read_panels(
+                ratings, settings, None, None, {"scale": study.get("scale", "1:5")}
+            ).values()
             design = Design(own, settings)
             table = shift_table(design, flat_draws(Recipe().sample(design, rng)[0]), (0.05, 0.95))
             if table is None:

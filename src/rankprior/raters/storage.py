@@ -24,7 +24,8 @@ FORMAT, VERSION = "rankprior.raters", 1
 
 def save_parts(parts: Mapping[Any, RaterFit], column: str | None, path: PathLike) -> None:
     """Write one fit at the root, where ArviZ finds it, or each part in a group of its own."""
-    groups, settings = {}, []
+    groups: dict[str, xr.Dataset] = {}
+    settings = []
     for at, (part, fit) in enumerate(parts.items()):
         root, panel = _root(column, at), fit.design.panel
         tables = {
@@ -34,15 +35,25 @@ def save_parts(parts: Mapping[Any, RaterFit], column: str | None, path: PathLike
             "ratings": panel.rows,
             "gold": pd.DataFrame({"score": panel.gold}),
         }
-        groups |= {root + name: table_as_dataset(table) for name, table in tables.items() if table is not None}
+        groups |= {
+            root + name: table_as_dataset(table)
+            for name, table in tables.items()
+            if table is not None
+        }
         groups[root + "posterior"] = fit.idata["posterior"].to_dataset().drop_attrs()
-        hyperpriors = {name: describe(given) for name, given in (fit.recipe.hyperpriors or {}).items()}
+        hyperpriors = {
+            name: describe(given) for name, given in (fit.recipe.hyperpriors or {}).items()
+        }
         settings.append(
             {
                 "part": part if isinstance(part, int | None) else str(part),
                 "levels": panel.scale and panel.scale.levels,
                 "model": asdict(fit.design.settings),
-                "recipe": {"method": fit.recipe.method, "hyperpriors": hyperpriors, "most_sweeps": fit.recipe.most_sweeps},
+                "recipe": {
+                    "method": fit.recipe.method,
+                    "hyperpriors": hyperpriors,
+                    "most_sweeps": fit.recipe.most_sweeps,
+                },
                 "diagnostics": asdict(fit.diagnostics),
                 "notes": fit.notes,
                 "interval": fit.interval,
@@ -67,7 +78,11 @@ def _root(column: str | None, at: int) -> str:
 
 
 def _load_part(tree: Any, settings: Mapping[str, Any]) -> RaterFit:
-    tables = {name: dataset_as_table(group) for name, group in tree.children.items() if name != "posterior"}
+    tables = {
+        name: dataset_as_table(group)
+        for name, group in tree.children.items()
+        if name != "posterior"
+    }
     panel = Panel(
         rows=tables["ratings"],
         workers=pd.Index(tables["workers"]["worker"]).rename(None),

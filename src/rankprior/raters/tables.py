@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import pandas as pd
 
-from rankprior.arrays import Floats, ratio
+from rankprior.arrays import Flags, Floats, ratio
 from rankprior.raters.design import SHIFTS, Design
 
 CROWD = "(crowd)"
@@ -18,7 +18,11 @@ type Draws = Mapping[str, Floats]
 
 
 def summarise(
-    name: str, size: int, draws: Callable[[slice], Floats], tails: tuple[float, float], prefix: str = ""
+    name: str,
+    size: int,
+    draws: Callable[[slice], Floats | Flags],
+    tails: tuple[float, float],
+    prefix: str = "",
 ) -> dict[str, Floats]:
     """Return means and intervals, a few columns of draws at a time to bound the memory."""
     parts = []
@@ -32,7 +36,9 @@ def summarise(
 def task_table(design: Design, draws: Draws, tails: tuple[float, float]) -> pd.DataFrame:
     panel, latent = design.panel, draws["latent"]
     n = np.bincount(panel.task, minlength=len(panel.tasks))
-    scores = summarise("score", len(n), lambda at: design.scores(latent[:, at], draws["noise"][:, None]), tails)
+    scores = summarise(
+        "score", len(n), lambda at: design.scores(latent[:, at], draws["noise"][:, None]), tails
+    )
     table = pd.DataFrame({"task": panel.tasks, **scores, "n": n})
     table["raw_mean"] = np.where(n > 0, panel.task_means(panel.rating), np.nan)
     table = table.assign(**summarise("latent", len(n), lambda at: latent[:, at], tails, "latent_"))
@@ -63,7 +69,9 @@ def worker_table(design: Design, draws: Draws, tails: tuple[float, float]) -> pd
     contrary = np.nan_to_num(agreement) * np.sqrt(n) < np.where(poor, -2.5, -4.5)
     constant = np.isnan(agreement) & (n >= 5) & (_centred(design, panel.rating)[1] == 0)
     table = pd.DataFrame({"worker": panel.workers, "bias": 0.0, "reliability": 0.0, "n": n})
-    table = table.assign(**columns, **{name: mean_of(name) for name in ("slope", "drift") if name in draws})
+    table = table.assign(
+        **columns, **{name: mean_of(name) for name in ("slope", "drift") if name in draws}
+    )
     table["agreement"] = agreement
     table["flag"] = np.select([contrary, constant, poor], ["contrary", "constant", "careless"], "")
     return _with_groups(table, design, 0)

@@ -39,7 +39,11 @@ def files_of(source: object) -> list[Path]:
     path = Path(str(source)).expanduser()
     if path.is_dir():
         found = [file for file in path.rglob("*") if extension(file) in EXTENSIONS]
-        return sorted(file for file in found if file.is_file() and not any(part[0] in "._" for part in file.relative_to(path).parts))
+        return sorted(
+            file
+            for file in found
+            if file.is_file() and not any(part[0] in "._" for part in file.relative_to(path).parts)
+        )
     if path.exists() or not set("*?[") & set(str(path)):
         return [path]
     found = list(Path(path.anchor).glob(str(path.relative_to(path.anchor))))

@@ -72,7 +72,9 @@ def _civil_seconds(parts: list[nw.Expr]) -> nw.Expr:
     # Years that start in March put the leap day last.
     months = year * 12 + month - 3
     year, month = months // 12, months % 12
-    days = year * 365 + year // 4 - year // 100 + year // 400 + (month * 153 + 2) // 5 + day - 719_469
+    days = (
+        year * 365 + year // 4 - year // 100 + year // 400 + (month * 153 + 2) // 5 + day - 719_469
+    )
     seconds = days.cast(nw.Float64) * DAY
     for part, unit in zip(clock, (3600, 60, 1), strict=False):
         seconds = seconds + part * unit

@@ -49,7 +49,9 @@ def only(found: Sequence[str], role: str, source: str, columns: Sequence[str]) -
 def chosen_column(columns: Sequence[str], wanted: object, role: str, source: str) -> str:
     """Return the column that an option names."""
     if not (found := named(columns, wanted)):
-        raise InputError(f"{source} has no column {wanted!r} for --{role}. It has {listing(columns)}.")
+        raise InputError(
+            f"{source} has no column {wanted!r} for --{role}. It has {listing(columns)}."
+        )
     return only(found, role, source, columns)
 
 

@@ -26,7 +26,8 @@ VOTE_WORDS = {
 }
 _SPELLINGS = {
     mark: re.compile(
-        rf"[+-]?([1-9]\d{{0,2}}(([{group} ']\d{{3}})+|(,\d\d)+,\d{{3}})|\d*)(\{mark}\d*)?(e[+-]?\d+)?"
+        rf"[+-]?([1-9]\d{{0,2}}(([{group} ']\d{{3}})+|(,\d\d)+,\d{{3}})|\d*)"
+        rf"(\{mark}\d*)?(e[+-]?\d+)?"
     )
     for mark, group in ((".", ","), (",", "."))
 }

@@ -164,7 +164,8 @@ def settle_scale(
         uses = np.bincount(which, frequency[rated]).astype(np.float64)
         cells.refuse(
             np.isin(ratings, distinct[strays(distinct, uses)]),
-            "is off the scale of nearly all other ratings. Correct it, or set --scale to include it.",
+            "is off the scale of nearly all other ratings. Correct it, or set "
+            "--scale to include it.",
         )
         try:
             scale = infer_scale(distinct, uses)

@@ -42,13 +42,17 @@ class SeveralTables(Table):
         return None
 
     def _renamed(self, frame: Frame) -> Frame:
-        return frame.rename({name: self._names.get(plain(name), name) for name in frame.collect_schema()})
+        return frame.rename(
+            {name: self._names.get(plain(name), name) for name in frame.collect_schema()}
+        )
 
     def _stacked(self, parts: Sequence[Table]) -> Frame:
         if len(parts) == 1:
             return self._renamed(parts[0].frame).select(*self._names.values())
         # Halves keep the query shallow, however many files there are.
-        return nw.concat([self._stacked(parts[: len(parts) // 2]), self._stacked(parts[len(parts) // 2 :])])
+        return nw.concat(
+            [self._stacked(parts[: len(parts) // 2]), self._stacked(parts[len(parts) // 2 :])]
+        )
 
     def _run(self, build: Callable[[], Frame]) -> pd.DataFrame:
         with suppress(duckdb.Error):

@@ -5,7 +5,7 @@ import shutil
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
@@ -26,7 +26,7 @@ from rankprior.tables.table import ROW, Table
 from rankprior.tables.workbook import read_workbook
 
 type Source = Any
-"""A file, folder or pattern, `-` for standard input, or a data frame of any library that Narwhals knows."""
+"""A file, folder or pattern, `-` for standard input, or a data frame that Narwhals knows."""
 
 
 @contextmanager
@@ -38,8 +38,12 @@ def open_table(source: Source, is_header: IsHeader, options: FileOptions) -> Ite
         table.decimal = options.get("decimal")
         yield table
         return
-    with TemporaryDirectory(prefix="rankprior-") as folder, connect(Path(folder)) as connection:
-        name = "standard input" if str(source) == "-" else str(source)
+    name = "standard input" if str(source) == "-" else str(source)
+    with (
+        rereadable(source) as source,
+        TemporaryDirectory(prefix="rankprior-") as folder,
+        connect(Path(folder)) as connection,
+    ):
         try:
             table = _path_table(name, source, is_header, options, connection, Path(folder))
             table.decimal = options.get("decimal")
@@ -49,7 +53,12 @@ def open_table(source: Source, is_header: IsHeader, options: FileOptions) -> Ite
 
 
 def _path_table(
-    name: str, source: Source, is_header: IsHeader, options: FileOptions, connection: duckdb.DuckDBPyConnection, scratch: Path
+    name: str,
+    source: Source,
+    is_header: IsHeader,
+    options: FileOptions,
+    connection: duckdb.DuckDBPyConnection,
+    scratch: Path,
 ) -> Table:
     files = files_of(source)
     if not files:
@@ -58,11 +67,19 @@ def _path_table(
         return _file_table(name, files[0], is_header, options, connection, scratch)
     kinds = {options.get("format") or format_of(file) for file in files}
     if len(kinds) > 1:
-        raise InputError(f"{name} mixes {listing(sorted(kinds))} files. Choose some with a pattern, as in '*.csv'.")
+        raise InputError(
+            f"{name} mixes {listing(sorted(kinds))} files. Choose some with a "
+            f"pattern, as in '*.csv'."
+        )
     if kinds == {"parquet"}:
         paths = list(map(exact_path, files))
-        return FileTable(name, connection.read_parquet(paths, union_by_name=True, hive_partitioning=True))
-    parts = [_file_table(str(file), file, is_header, options, connection, Path(mkdtemp(dir=scratch))) for file in files]
+        return FileTable(
+            name, connection.read_parquet(paths, union_by_name=True, hive_partitioning=True)
+        )
+    parts = [
+        _file_table(str(file), file, is_header, options, connection, Path(mkdtemp(dir=scratch)))
+        for file in files
+    ]
     return SeveralTables(name, parts)
 
 
@@ -74,7 +91,8 @@ def _file_table(
     connection: duckdb.DuckDBPyConnection,
     scratch: Path,
 ) -> Table:
-    path = _rereadable(path, scratch)
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
     kind = options.get("format") or format_of(path)
     require_choice("format", kind, set(EXTENSIONS.values()))
     try:
@@ -90,20 +108,25 @@ def _file_table(
     return DelimitedTable(name, path, is_header, options, connection, scratch)
 
 
-def _rereadable(path: Path, scratch: Path) -> Path:
-    """Return a regular file with the same bytes, since a pipe can be read only once."""
-    if path.is_file() and str(path) != "-":
-        return path
-    if str(path) != "-" and not path.exists():
-        raise InputError(f"{path} does not exist.")
-    copy = scratch / "piped"
-    with copy.open("wb") as target:
-        if str(path) == "-":
-            shutil.copyfileobj(sys.stdin.buffer, target)
-        else:
-            with path.open("rb") as pipe:
-                shutil.copyfileobj(pipe, target)
-    return copy
+@contextmanager
+def rereadable(source: Source) -> Iterator[Source]:
+    """Yield a source as it is or, since a pipe can be read only once, a file with its bytes."""
+    is_path = isinstance(source, str | os.PathLike)
+    if not is_path or not (
+        str(source) == "-" or Path(source).is_fifo() or Path(source).is_char_device()
+    ):
+        yield source
+        return
+    with TemporaryDirectory(prefix="rankprior-") as folder:
+        copy = Path(folder) / "piped"
+        with (
+            copy.open("wb") as target,
+            nullcontext(sys.stdin.buffer)
+            if str(source) == "-"
+            else Path(source).open("rb") as pipe,
+        ):
+            shutil.copyfileobj(pipe, target)
+        yield copy
 
 
 def _frame_table(native: Source) -> Table:

@@ -47,7 +47,9 @@ def read_moment(given: Any) -> float:
             given = pd.Timestamp(given).isoformat()
         text = pd.Index([str(given).strip()])
         number = pd.to_numeric(text, errors="coerce").to_numpy(np.float64)
-        seconds = _from_numbers(number, text)[0] if np.isfinite(number[0]) else _parse(text, "ISO8601")[0]
+        seconds = (
+            _from_numbers(number, text)[0] if np.isfinite(number[0]) else _parse(text, "ISO8601")[0]
+        )
     except (TypeError, ValueError):
         seconds = np.nan
     if not np.isfinite(seconds):

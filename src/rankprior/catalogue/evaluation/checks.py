@@ -1,7 +1,7 @@
 """Does the prior describe the catalogue, and does the ranking depend on it?"""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 import pandas as pd
@@ -47,20 +47,31 @@ def predictive_check(
     else:
         found = posterior(source, prior, seed=seed, **options)
         catalogue, model = found.catalogue, found.prior
-    if ASSUMPTION in catalogue.notes or (catalogue.counts % 1).any() or not catalogue.counts.any() or draws < 2:
-        raise InputError("A predictive check needs whole ratings, not means or weights, and 2 or more draws.")
+    if (
+        ASSUMPTION in catalogue.notes
+        or (catalogue.counts % 1).any()
+        or not catalogue.counts.any()
+        or draws < 2
+    ):
+        raise InputError(
+            "A predictive check needs whole ratings, not means or weights, and 2 or more draws."
+        )
     by_id = sort_order(catalogue.items)
     some = catalogue.take(rng.permutation(by_id[totals(catalogue.counts)[by_id] > 0])[:MOST_ITEMS])
     if model is None:
         from rankprior.catalogue.prior.learner import draw_priors
 
-        priors = draw_priors(some, prior.hyperpriors if isinstance(prior, PriorFit) else {}, draws, rng)
+        priors = draw_priors(
+            some, prior.hyperpriors if isinstance(prior, PriorFit) else {}, draws, rng
+        )
     else:
         priors = [model] * draws
     unrated = np.array(priors[0].evidence(some))
     unrated[:, : len(some.scale)] = 0
     n, values = totals(some.counts).astype(np.int64), some.scale.values
-    simulated = pd.DataFrame(_statistics(rng.multinomial(n, draw_shares(each, unrated, rng)), values) for each in priors)
+    simulated = pd.DataFrame(
+        _statistics(rng.multinomial(n, draw_shares(each, unrated, rng)), values) for each in priors
+    )
     observed = pd.Series(_statistics(some.counts, values))
     columns = {
         "observed": observed,
@@ -72,10 +83,13 @@ def predictive_check(
     return pd.DataFrame(columns).rename_axis("statistic").reset_index()
 
 
-def _statistics(counts: Floats, values: Floats) -> dict[str, float]:
+def _statistics(counts: Any, values: Floats) -> dict[str, Any]:
     n, means = totals(counts), raw_means(counts, values)
     found = {"mean of item means": means.mean()}
-    for name, among in ((f"up to {FEW_RATINGS}", n <= FEW_RATINGS), (f"over {FEW_RATINGS}", n > FEW_RATINGS)):
+    for name, among in (
+        (f"up to {FEW_RATINGS}", n <= FEW_RATINGS),
+        (f"over {FEW_RATINGS}", n > FEW_RATINGS),
+    ):
         if among.sum() > 1:
             found[f"mean of item means, {name} ratings"] = means[among].mean()
             found[f"sd of item means, {name} ratings"] = means[among].std()
@@ -109,7 +123,11 @@ def sensitivity(
     (rows, which), by_id = found.prior.distinct_evidence(catalogue), sort_order(catalogue.items)
     if utilities is None:
         place = (scale.values - scale.levels[0]) / np.ptp(scale.values)
-        utilities = {"cautious": list(-((1 - place) ** 2)), "bold": list(place**2)} if len(scale) > 2 else {}
+        utilities = (
+            {"cautious": list(-((1 - place) ** 2)), "bold": list(place**2)}
+            if len(scale) > 2
+            else {}
+        )
 
     def order(times: float, worth: Floats) -> pd.Index:
         # A prior that counts for more is the same as ratings that count for less.
@@ -120,7 +138,10 @@ def sensitivity(
 
     base = order(1, scale.values)[:top]
     variants = {f"strength x{times:g}": order(times, scale.values) for times in strengths}
-    variants |= {f"utilities: {name}": order(1, utility_per_level(own, scale)) for name, own in utilities.items()}
+    variants |= {
+        f"utilities: {name}": order(1, utility_per_level(own, scale))
+        for name, own in utilities.items()
+    }
     return pd.DataFrame(
         {
             "variant": name,

@@ -76,15 +76,22 @@ def evaluate(
     """
     require_choice("split", split, ("auto", "time", "random"))
     if not 0 < holdout < 1 or (top is not None and top < 1):
-        raise InputError(f"holdout must lie between 0 and 1, and top be 1 or more; got {holdout} and {top}.")
+        raise InputError(
+            f"holdout must lie between 0 and 1, and top be 1 or more; got {holdout} and {top}."
+        )
     reading, own = split_options(options)
     if "as_of" in reading:
         raise InputError("An evaluation measures ages from its own split, so as_of does not apply.")
     own |= {name: reading[name] for name in ("weight", "half_life") if name in reading}
     given = {name: normalised(method) for name, method in (methods or {}).items()}
     if FITTED in given:
-        raise InputError(f"The name {FITTED!r} is taken by the row that all others are compared with.")
-    rng, weighted = np.random.default_rng(seed), any(weighting_of(each).weight for each in (own, *given.values()))
+        raise InputError(
+            f"The name {FITTED!r} is taken by the row that all others are compared with."
+        )
+    rng, weighted = (
+        np.random.default_rng(seed),
+        any(weighting_of(each).weight for each in (own, *given.values())),
+    )
     with open_history(source, reading, rng, Expected(), split != "random", weighted) as history:
         if split == "time" and not history.is_timed:
             raise InputError("A split by time needs single ratings with times. Set --time.")
@@ -97,12 +104,19 @@ def evaluate(
         by_item = {}
         for name, method in chosen.items():
             weighting = weighting_of(method)
-            shown = history.until(1 - holdout, weighting) if weighting.weight or weighting.half_life else seen
+            shown = (
+                history.until(1 - holdout, weighting)
+                if weighting.weight or weighting.half_life
+                else seen
+            )
             by_item[name] = judge.contributions(predict(method, shown, fit_seed))
     table = pd.DataFrame([judge.row(name, each, by_item[FITTED]) for name, each in by_item.items()])
     table = table.sort_values(["mse", "spearman"], ascending=[True, False], ignore_index=True)
     held = f"{'the latest' if history.is_timed else 'a random'} {judge.held_share:.0%} of ratings"
-    table.attrs = {"verdict": _verdict(table, f"On {held}, over {len(judge.truth):,} items"), "top": judge.top}
+    table.attrs = {
+        "verdict": _verdict(table, f"On {held}, over {len(judge.truth):,} items"),
+        "top": judge.top,
+    }
     log.info("%s", table.attrs["verdict"])
     return table
 
@@ -138,12 +152,22 @@ class _Judge:
             found["log_loss"] = -xlogy(self.shares, prediction.shares[self.items]).sum(axis=1)
         return found
 
-    def row(self, name: str, own: Mapping[str, Floats], fitted: Mapping[str, Floats]) -> dict[str, Any]:
+    def row(
+        self, name: str, own: Mapping[str, Floats], fitted: Mapping[str, Floats]
+    ) -> dict[str, Any]:
         blank = np.full(len(self.items), np.nan)
-        measures = {measure: own.get(measure, blank) for measure in ("mse", "log_loss", "spearman", "top_k")}
-        row: dict[str, Any] = {"method": name, **{measure: each.mean() for measure, each in measures.items()}}
+        measures = {
+            measure: own.get(measure, blank) for measure in ("mse", "log_loss", "spearman", "top_k")
+        }
+        row: dict[str, Any] = {
+            "method": name,
+            **{measure: each.mean() for measure, each in measures.items()},
+        }
         with np.errstate(invalid="ignore"):
-            row |= {f"{measure}_se": (each - fitted[measure]).std(ddof=1) / np.sqrt(len(each)) for measure, each in measures.items()}
+            row |= {
+                f"{measure}_se": (each - fitted[measure]).std(ddof=1) / np.sqrt(len(each))
+                for measure, each in measures.items()
+            }
         for size, (low, high) in zip(SIZE_NAMES, pairwise(SIZE_EDGES), strict=True):
             if (among := (low < self.n) & (self.n <= high)).any():
                 row[f"mse_n_{size}"] = measures["mse"][among].mean()
@@ -159,8 +183,11 @@ def _verdict(table: pd.DataFrame, scope: str) -> str:
     fitted = table.set_index("method").loc[FITTED]
     rival = table[~table["method"].str.startswith(FITTED)].iloc[0]
     gap = rival["mse"] - fitted["mse"]
-    relation = "is level with" if abs(gap) <= 2 * rival["mse_se"] else "beats" if gap > 0 else "loses to"
+    relation = (
+        "is level with" if abs(gap) <= 2 * rival["mse_se"] else "beats" if gap > 0 else "loses to"
+    )
     return (
         f"{scope}, the fitted prior {relation} the best other method, {rival['method']}: squared "
-        f"error {fitted['mse']:.4g} against {rival['mse']:.4g} (standard error {rival['mse_se']:.2g})."
+        f"error {fitted['mse']:.4g} against {rival['mse']:.4g} (standard error "
+        f"{rival['mse_se']:.2g})."
     )

@@ -22,10 +22,17 @@ UNWEIGHTED = Weighting()
 
 @contextmanager
 def open_history(
-    source: Source, options: ReadOptions, rng: np.random.Generator, expected: Expected, by_time: bool = True, weighted: bool = False
+    source: Source,
+    options: ReadOptions,
+    rng: np.random.Generator,
+    expected: Expected,
+    by_time: bool = True,
+    weighted: bool = False,
 ) -> Iterator["History"]:
     """Open a source. `weighted` says that weights will be asked for, which needs single ratings."""
-    plain: ReadOptions = {name: value for name, value in options.items() if name not in WEIGHTING_OPTIONS}  # type: ignore[assignment]
+    plain: ReadOptions = {
+        name: value for name, value in options.items() if name not in WEIGHTING_OPTIONS
+    }  # type: ignore[assignment]
     if isinstance(source, Catalogue):
         yield History(read_expecting(source, expected, plain), None, UNWEIGHTED, rng)
         return
@@ -40,13 +47,25 @@ def open_history(
 class History:
     """`until` gives the first part of the ratings, and later calls give more of the same order."""
 
-    def __init__(self, whole: Catalogue, reader: Reader | None, clock: Weighting, rng: np.random.Generator) -> None:
+    def __init__(
+        self, whole: Catalogue, reader: Reader | None, clock: Weighting, rng: np.random.Generator
+    ) -> None:
         if ASSUMPTION in whole.notes:
-            raise InputError("Means and counts cannot be split into separate ratings. Give single ratings, or counts per level.")
+            raise InputError(
+                "Means and counts cannot be split into separate ratings. Give single ratings, or "
+                "counts per level."
+            )
         if reader is None and (whole.counts % 1).any():
-            raise InputError("Fractional counts cannot be split. Give single ratings, with --weight.")
+            raise InputError(
+                "Fractional counts cannot be split. Give single ratings, with --weight."
+            )
         self.whole, self.is_timed = whole, clock.time is not None
-        self._reader, self._clock, self._rng, self._seed = reader, clock, rng, int(rng.integers(2**62))
+        self._reader, self._clock, self._rng, self._seed = (
+            reader,
+            clock,
+            rng,
+            int(rng.integers(2**62)),
+        )
         self._weights: dict[str | None, Weights] = {}
         self._thinned = (0.0, np.zeros(whole.counts.shape, np.int64))
 
@@ -62,14 +81,24 @@ class History:
             if weighting.weight:
                 raise InputError("Weights need one row per rating.")
             return self._thin(share)
-        settings = replace(self._clock, weight=weighting.weight, half_life=weighting.half_life, as_of=self.moment(share))
-        return self._reader.with_items(self._reader.log.count(self._weights_for(weighting.weight), settings))
+        settings = replace(
+            self._clock,
+            weight=weighting.weight,
+            half_life=weighting.half_life,
+            as_of=self.moment(share),
+        )
+        return self._reader.with_items(
+            self._reader.log.count(self._weights_for(weighting.weight), settings)
+        )
 
     def _weights_for(self, weight: str | None) -> Weights:
-        assert self._reader is not None and self._reader.log is not None
+        assert self._reader is not None
+        assert self._reader.log is not None
         if weight not in self._weights:
             shuffle = None if self.is_timed else np.random.default_rng(self._seed)
-            self._weights[weight] = self._reader.log.weights(replace(self._clock, weight=weight, latest=True), shuffle)
+            self._weights[weight] = self._reader.log.weights(
+                replace(self._clock, weight=weight, latest=True), shuffle
+            )
         return self._weights[weight]
 
     def _thin(self, share: float) -> Catalogue:
@@ -80,4 +109,4 @@ class History:
             seen = seen.copy()
             seen[order] += self._rng.binomial(waiting, (share - before) / (1 - before))
             self._thinned = (share, seen)
-        return replace(self.whole, counts=seen)
+        return replace(self.whole, counts=seen.astype(np.float64))

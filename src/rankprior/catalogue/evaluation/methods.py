@@ -28,7 +28,7 @@ type Method = PriorLike | Formula | Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Prediction:
-    """A score per item and, where the method makes them, its mean rating and shares of the levels."""
+    """Each item's score and, if the method predicts them, its mean and shares of the levels."""
 
     scores: Floats
     means: Floats | None = None
@@ -38,19 +38,27 @@ class Prediction:
 def weighting_of(method: Method) -> Weighting:
     """Return the weights and decay that a method applies to ratings."""
     if isinstance(method, Mapping):
-        return Weighting().updated({**method, "as_of": "latest"} if method.get("half_life") else method)
+        return Weighting().updated(
+            {**method, "as_of": "latest"} if method.get("half_life") else method
+        )
     return method.weighting if isinstance(method, Prior) else Weighting()
 
 
 def normalised(method: Method) -> Method:
     """Load a prior given by path or name, and leave the other kinds of method as they are."""
     is_classic = isinstance(method, str) and method.partition(":")[0] in CLASSIC
-    return method if is_classic or callable(method) or isinstance(method, Mapping) else as_prior(method)
+    return (
+        method
+        if is_classic or callable(method) or isinstance(method, Mapping)
+        else as_prior(method)
+    )
 
 
 def predict(method: Method, seen: Catalogue, seed: int) -> Prediction:
     if isinstance(method, Mapping):
-        options = {name: value for name, value in method.items() if name not in ("weight", "half_life")}
+        options = {
+            name: value for name, value in method.items() if name not in ("weight", "half_life")
+        }
         method = fit_prior(seen, seed=seed, **options).prior
     if isinstance(method, Prior):
         seen = seen.on(method.scale)
@@ -71,14 +79,18 @@ def predict(method: Method, seen: Catalogue, seed: int) -> Prediction:
     if method == "steamdb":
         return Prediction(scores, values[0] + np.ptp(values) * scores)
     on_scale = callable(method) and not ((scores < values[0]) | (scores > values[-1])).any()
-    return Prediction(scores, np.where(np.isnan(scores), pooled @ values, scores) if on_scale else None)
+    return Prediction(
+        scores, np.where(np.isnan(scores), pooled @ values, scores) if on_scale else None
+    )
 
 
 def _pretend_ratings(method: Method, counts: Floats, pooled: Floats) -> Any:
     """Return the ratings that a classic score adds to each item, if that is how it works."""
     name, _, value = method.partition(":") if isinstance(method, str) else ("", "", "")
     if name == "bayesian_average":
-        return pooled * weight_of_average(totals(counts), float(value) if value[:1].isdigit() else value or "mean")
+        return pooled * weight_of_average(
+            totals(counts), float(value) if value[:1].isdigit() else value or "mean"
+        )
     if name == "laplace":
         return np.isin(np.arange(len(pooled)), [0, len(pooled) - 1]) * 1.0
     if name == "jacobs":

@@ -13,7 +13,9 @@ from rankprior.tables.names import ITEM_TIERS, lookup
 from rankprior.tables.sources import Source, open_table
 
 
-def compare_order(ranking: Source | Iterable[object], order: Source | Iterable[object], top: int = 10) -> pd.Series:
+def compare_order(
+    ranking: Source | Iterable[object], order: Source | Iterable[object], top: int = 10
+) -> pd.Series:
     """Measure how far two orders agree, on the items that both have.
 
     Each is a list of ids, or a table whose rows are in order, with ids in a column of a usual
@@ -25,7 +27,9 @@ def compare_order(ranking: Source | Iterable[object], order: Source | Iterable[o
     one, other = _ids(ranking), _ids(order)
     places = other[other.isin(one)].get_indexer(one[one.isin(other)])
     if len(places) < 2 or top < 1:
-        raise InputError(f"The orders share {len(places)} ids, and top is {top}. They need 2, and top 1 or more.")
+        raise InputError(
+            f"The orders share {len(places)} ids, and top is {top}. They need 2, and top 1 or more."
+        )
     own = np.arange(len(places))
     measures = {
         "items": len(places),

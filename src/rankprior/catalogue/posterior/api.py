@@ -31,7 +31,14 @@ def posterior(
     return _posterior(source, prior, utilities, seed, options, remote=False)
 
 
-def _posterior(source: Source, prior: PriorLike | None, utilities: Utilities | None, seed: Seed, options: PriorOptions, remote: bool) -> Posterior:
+def _posterior(
+    source: Source,
+    prior: PriorLike | None,
+    utilities: Utilities | None,
+    seed: Seed,
+    options: PriorOptions,
+    remote: bool,
+) -> Posterior:
     if prior is None:
         catalogue, grouping = read_for_fit(source, options, remote)
         values = utility_per_level(utilities, catalogue.scale)
@@ -88,4 +95,8 @@ def rank(
     Criterion.read(by, interval_tails(interval)[0])  # a typing slip should not cost a fit
     found = _posterior(source, prior, utilities, seed, options, remote=True)
     table = found.table(by, interval, percentile)
-    return ranked_on_spark(found.catalogue, table) if isinstance(found.catalogue, RemoteCatalogue) else table
+    return (
+        ranked_on_spark(found.catalogue, table)
+        if isinstance(found.catalogue, RemoteCatalogue)
+        else table
+    )

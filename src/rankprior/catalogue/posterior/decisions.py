@@ -26,16 +26,27 @@ def check_size(draws: int, items: int, bytes_each: int) -> None:
         )
 
 
-def rank_summary(blocks: Iterable[Floats], draws: int, items: int, k: int, tails: tuple[float, float]) -> pd.DataFrame:
+def rank_summary(
+    blocks: Iterable[Floats], draws: int, items: int, k: int, tails: tuple[float, float]
+) -> pd.DataFrame:
     ranks, column = np.empty((items, draws), np.int32), 0
     for block in blocks:
         own = np.empty(block.shape, np.int32)
-        np.put_along_axis(own, np.argsort(-block), np.arange(1, items + 1, dtype=np.int32)[None], axis=1)
+        np.put_along_axis(
+            own, np.argsort(-block), np.arange(1, items + 1, dtype=np.int32)[None], axis=1
+        )
         ranks[:, column : column + len(own)] = own.T
         column += len(own)
     ranks.sort()
     lower, upper = (ranks[:, round(tail * (draws - 1))].astype(np.int64) for tail in tails)
-    return pd.DataFrame({"expected_rank": ranks.mean(axis=1), "lower": lower, "upper": upper, "p_top": (ranks <= k).mean(axis=1)})
+    return pd.DataFrame(
+        {
+            "expected_rank": ranks.mean(axis=1),
+            "lower": lower,
+            "upper": upper,
+            "p_top": (ranks <= k).mean(axis=1),
+        }
+    )
 
 
 def losses(blocks: Iterable[Floats], draws: int) -> pd.DataFrame:
@@ -47,7 +58,9 @@ def losses(blocks: Iterable[Floats], draws: int) -> pd.DataFrame:
     return pd.DataFrame({"expected_loss": loss / draws, "p_best": wins / draws})
 
 
-def shortfall(prior: Prior, rows: Floats, utilities: Floats, precision: float, tails: tuple[float, float]) -> pd.DataFrame:
+def shortfall(
+    prior: Prior, rows: Floats, utilities: Floats, precision: float, tails: tuple[float, float]
+) -> pd.DataFrame:
     if not precision > 0:
         raise InputError(f"The precision must be positive; got {precision}.")
     first, which = distinct_rows(rows.T)

@@ -47,7 +47,9 @@ def dirichlet(shapes: Floats, rng: np.random.Generator) -> Floats:
     if (shapes @ ones).min(initial=1) > TINY_SHAPE:
         gammas = rng.standard_gamma(shapes)
     else:
-        logs = np.log(rng.standard_gamma(shapes + 1)) - rng.standard_exponential(shapes.shape) / shapes
+        logs = (
+            np.log(rng.standard_gamma(shapes + 1)) - rng.standard_exponential(shapes.shape) / shapes
+        )
         gammas = np.exp(logs - logs.max(axis=-1, keepdims=True))
     return gammas / (gammas @ ones)[..., None]
 

@@ -73,7 +73,9 @@ class Layer:
         both = stacked([self.catalogue, newer.catalogue])
         order = np.arange(len(self.ids))
         order[places[places >= 0]] = len(order) + np.flatnonzero(places >= 0)
-        return replace(self, catalogue=both.take(np.append(order, len(order) + np.flatnonzero(places < 0))))
+        return replace(
+            self, catalogue=both.take(np.append(order, len(order) + np.flatnonzero(places < 0)))
+        )
 
 
 def pushed(layers: tuple[Layer, ...], newest: Layer) -> tuple[Layer, ...]:
@@ -90,4 +92,6 @@ def stacked(catalogues: Sequence[Catalogue]) -> Catalogue:
         ids = list(map(id_text, ids))
     attributes = pd.concat([each.attributes for each in filled], ignore_index=True)
     counts = np.concatenate([each.counts for each in filled])
-    return replace(catalogues[0], items=ids[0].append(ids[1:]), counts=counts, attributes=attributes)
+    return replace(
+        catalogues[0], items=ids[0].append(ids[1:]), counts=counts, attributes=attributes
+    )

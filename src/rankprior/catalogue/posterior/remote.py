@@ -16,12 +16,21 @@ AHEAD = "_rankprior_ahead"
 def ranked_on_spark(catalogue: RemoteCatalogue, table: pd.DataFrame) -> Any:
     """Return a Spark DataFrame, best first. Spark ranks only within ties, and so in parallel."""
     ours = list(table.columns[2 : len(table.columns) - len(catalogue.attributes.columns)])
-    ahead = table["rank"].groupby([tie_key(table["score"].to_numpy()), table["n"]]).transform("min") - 1
+    ahead = (
+        table["rank"].groupby([tie_key(table["score"].to_numpy()), table["n"]]).transform("min") - 1
+    )
     scores = table[[KEY, *ours]].assign(**{AHEAD: ahead}).drop_duplicates(KEY)
     session = catalogue.frame.to_native().sparkSession
-    sent = nw.from_native(session.createDataFrame(pa.Table.from_pandas(scores, preserve_index=False)))
+    sent = nw.from_native(
+        session.createDataFrame(pa.Table.from_pandas(scores, preserve_index=False))
+    )
     own = [name for name in catalogue.frame.collect_schema() if name not in (catalogue.item, KEY)]
     names = dict(zip(own, free_names(own, ["item", "rank", *ours]), strict=True))
     joined = catalogue.frame.rename({**names, catalogue.item: "item"}).join(sent, on=KEY)
     rank = nw.col(AHEAD) + nw.col("item").rank("ordinal").over(AHEAD)
-    return joined.with_columns(rank=rank).select("item", "rank", *ours, *names.values()).sort("rank").to_native()
+    return (
+        joined.with_columns(rank=rank)
+        .select("item", "rank", *ours, *names.values())
+        .sort("rank")
+        .to_native()
+    )

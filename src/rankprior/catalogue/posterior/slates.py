@@ -2,9 +2,9 @@
 
 A draw exceeds a threshold when a weighted sum of gammas is positive. Chernoff's bound caps that
 chance, and for nearly all items the cap is tiny. So each item becomes a contender with the chance
-of its cap, a contender is drawn from the matching tilted gammas, and a rejection step leaves exactly
-the draws that would have exceeded the threshold. Lower thresholds follow only if more items are
-wanted, which is why a longer slate starts with the shorter one.
+of its cap, a contender is drawn from the matching tilted gammas, and a rejection step leaves
+exactly the draws that would have exceeded the threshold. Lower thresholds follow only if more items
+are wanted, which is why a longer slate starts with the shorter one.
 """
 
 from dataclasses import dataclass, field
@@ -34,7 +34,7 @@ def best_of(values: Floats, k: int, rng: np.random.Generator) -> Ints:
 
 @dataclass(frozen=True)
 class _Level:
-    """For one threshold: each item's cap, the likely items, and the others' running Poisson rate."""
+    """A threshold, each item's cap, the likely items, and the others' running Poisson rate."""
 
     threshold: float
     caps: Floats
@@ -51,7 +51,9 @@ class SlateIndex:
     utilities: Floats
     _levels: dict[float, _Level] = field(default_factory=dict)
 
-    def top(self, k: int, prior: Prior, skipped: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    def top(
+        self, k: int, prior: Prior, skipped: Ints, rng: np.random.Generator
+    ) -> tuple[Ints, Floats]:
         """Return the places and values of the k best draws under one point of the prior."""
         places, values, ceiling = NOTHING, np.empty(0), np.inf
         for threshold in (*self._thresholds, -np.inf):
@@ -93,15 +95,22 @@ class SlateIndex:
 
             def cap(at: slice) -> Floats:
                 rows = self.rows[first[at]]
-                return np.max([self._bounds(prior, rows, threshold)[0].sum(axis=1) for prior in points], axis=0)
+                return np.maximum.reduce(
+                    [self._bounds(prior, rows, threshold)[0].sum(axis=1) for prior in points],
+                    axis=0,
+                )
 
             step = 200_000 // self.prior.pseudo_counts[0].size + 1
             caps = np.concatenate(in_blocks(cap, len(first), step))[which] * (1 + 1e-6)
             rates = -np.log1p(-np.where(caps > LIKELY, 0, caps))
-            self._levels[threshold] = _Level(threshold, caps, np.flatnonzero(caps > LIKELY), np.cumsum(rates))
+            self._levels[threshold] = _Level(
+                threshold, caps, np.flatnonzero(caps > LIKELY), np.cumsum(rates)
+            )
         return self._levels[threshold]
 
-    def _bounds(self, prior: Prior, rows: Floats, threshold: float) -> tuple[Floats, Floats, Floats]:
+    def _bounds(
+        self, prior: Prior, rows: Floats, threshold: float
+    ) -> tuple[Floats, Floats, Floats]:
         """Return, by row and node, its weight times its Chernoff bound, its tilt and its shapes."""
         gaps = self.utilities - threshold
         shapes = prior.pseudo_counts[0] + rows[:, None, : len(gaps)]
@@ -112,12 +121,18 @@ class SlateIndex:
         tilt = tilt.clip(0, 0.999 / gaps.max())
         log_bound = -np.einsum("rnk,rnk->rn", shapes, np.log1p(-tilt[..., None] * gaps))
         tilt = np.where(log_bound < 0, tilt, 0)
-        return prior.responsibilities(rows) * np.exp(log_bound.clip(-200, 0)) * (log_bound > -200), tilt, shapes
+        return (
+            prior.responsibilities(rows) * np.exp(log_bound.clip(-200, 0)) * (log_bound > -200),
+            tilt,
+            shapes,
+        )
 
     def _above(self, level: _Level, prior: Prior, rng: np.random.Generator) -> tuple[Ints, Floats]:
         """Return the items whose draws exceed a threshold, and those draws."""
         total = level.running[-1]
-        contenders = np.unique(np.searchsorted(level.running, total * rng.random(rng.poisson(total)), "right"))
+        contenders = np.unique(
+            np.searchsorted(level.running, total * rng.random(rng.poisson(total)), "right")
+        )
         weights, tilts, shapes = self._bounds(prior, self.rows[contenders], level.threshold)
         spin = level.caps[contenders] * rng.random(len(contenders))
         node = (weights.cumsum(axis=1) < spin[:, None]).sum(axis=1)

@@ -60,14 +60,25 @@ class Posterior:
     def __repr__(self) -> str:
         return f"Posterior of {len(self.catalogue):,} items. {self.prior}."
 
-    def table(self, by: str | Formula = "mean", interval: float = 0.9, percentile: bool = False) -> pd.DataFrame:
+    def table(
+        self, by: str | Formula = "mean", interval: float = 0.9, percentile: bool = False
+    ) -> pd.DataFrame:
         """Return every item, best first, as `rank` does."""
         tails = interval_tails(interval)
-        return ranked_table(self.catalogue, self.prior, self.utilities, Criterion.read(by, tails[0]), tails, percentile)
+        return ranked_table(
+            self.catalogue,
+            self.prior,
+            self.utilities,
+            Criterion.read(by, tails[0]),
+            tails,
+            percentile,
+        )
 
     def draw(self, items: Items = None, seed: Seed = None) -> Floats:
         """Return one draw of expected utility for each item, as plain numbers."""
-        return draw_utilities(self.prior, self._evidence(items)[1], self.utilities, 1, np.random.default_rng(seed))[0]
+        return draw_utilities(
+            self.prior, self._evidence(items)[1], self.utilities, 1, np.random.default_rng(seed)
+        )[0]
 
     def sample(self, draws: int = 1000, items: Items = None, seed: Seed = 0) -> "xr.DataArray":
         """Return draws of expected utility, labelled by `draw` and `item`."""
@@ -75,8 +86,12 @@ class Posterior:
 
         ids, rows = self._evidence(items)
         decisions.check_size(draws, len(rows), bytes_each=8)
-        values = draw_utilities(self.prior, rows, self.utilities, draws, np.random.default_rng(seed))
-        return xr.DataArray(values, {"draw": np.arange(draws), "item": np.asarray(pd.Index(ids))}, name="utility")
+        values = draw_utilities(
+            self.prior, rows, self.utilities, draws, np.random.default_rng(seed)
+        )
+        return xr.DataArray(
+            values, {"draw": np.arange(draws), "item": np.asarray(pd.Index(ids))}, name="utility"
+        )
 
     def thompson(self, k: int, candidates: Items = None, seed: Seed = None) -> list[Any]:
         """Draw once for every item or candidate, and return the `k` best ids, best first.
@@ -97,32 +112,58 @@ class Posterior:
         best = best_of(own, k, rng)
         places, values = base.index.top(k, prior, self._overridden, rng)
         ids = [base.ids[at] for at in places.tolist()] + [changed.ids[at] for at in best.tolist()]
-        return [ids[at] for at in np.argsort(-np.append(values, own[best]), kind="stable")[:k].tolist()]
+        return [
+            ids[at] for at in np.argsort(-np.append(values, own[best]), kind="stable")[:k].tolist()
+        ]
 
     def prob_better(self, a: Any, b: Any, draws: int = 400_000, seed: Seed = 0) -> float:
-        """Return the probability that item `a` is better than `b`. By default its error is under 0.001."""
+        """Return the chance that item `a` is better than `b`, by default to about 0.001."""
         values = self._joint(self._evidence([a, b], distinct=True)[1], draws, seed)
-        return float(np.mean(np.concatenate([0.5 + np.sign(each[:, 0] - each[:, -1]) / 2 for each in values])))
+        return float(
+            np.mean(
+                np.concatenate([0.5 + np.sign(each[:, 0] - each[:, -1]) / 2 for each in values])
+            )
+        )
 
-    def ranks(self, k: int = 10, items: Items = None, draws: int = 1000, interval: float = 0.9, seed: Seed = 0) -> pd.DataFrame:
-        """Return each item's `expected_rank`, its interval, and `p_top`, its chance of the top `k`."""
+    def ranks(
+        self,
+        k: int = 10,
+        items: Items = None,
+        draws: int = 1000,
+        interval: float = 0.9,
+        seed: Seed = 0,
+    ) -> pd.DataFrame:
+        """Return each item's `expected_rank`, its interval, and its chance of the top `k`."""
         ids, rows = self._evidence(items, distinct=True)
         decisions.check_size(draws, len(rows), bytes_each=4)
-        table = decisions.rank_summary(self._joint(rows, draws, seed), draws, len(rows), k, interval_tails(interval))
+        table = decisions.rank_summary(
+            self._joint(rows, draws, seed), draws, len(rows), k, interval_tails(interval)
+        )
         return decisions.labelled(table, ids, "expected_rank")
 
     def expected_loss(self, items: Items = None, draws: int = 4000, seed: Seed = 0) -> pd.DataFrame:
-        """Return the utility that choosing each item is expected to lose against the best of them."""
+        """Return what choosing each item is expected to lose against the best of them."""
         ids, rows = self._evidence(items, distinct=True)
         decisions.check_size(draws, len(rows), bytes_each=1)
-        return decisions.labelled(decisions.losses(self._joint(rows, draws, seed), draws), ids, "expected_loss")
+        return decisions.labelled(
+            decisions.losses(self._joint(rows, draws, seed), draws), ids, "expected_loss"
+        )
 
-    def enough_ratings(self, precision: float, items: Items = None, interval: float = 0.9) -> pd.DataFrame:
-        """Say whether each interval reaches at most `precision` each way, and how many more ratings it would take."""
+    def enough_ratings(
+        self, precision: float, items: Items = None, interval: float = 0.9
+    ) -> pd.DataFrame:
+        """Say whether each interval is within ± `precision`, or how many ratings it lacks."""
         ids, rows = self._evidence(items)
-        return decisions.labelled(decisions.shortfall(self.prior, rows, self.utilities, precision, interval_tails(interval)), ids)
+        return decisions.labelled(
+            decisions.shortfall(
+                self.prior, rows, self.utilities, precision, interval_tails(interval)
+            ),
+            ids,
+        )
 
-    def update(self, add: Source = None, remove: Source = None, **options: Unpack[ReadOptions]) -> "Posterior":
+    def update(
+        self, add: Source = None, remove: Source = None, **options: Unpack[ReadOptions]
+    ) -> "Posterior":
         """Return a new snapshot with ratings added and withdrawn; do both to change a rating.
 
         The prior stays as it is. The options are those of `read_ratings`. Under decay, a later
@@ -150,7 +191,9 @@ class Posterior:
 
     @cached_property
     def _unrated(self) -> Floats:
-        return self.prior.evidence(Catalogue.bare(np.zeros((1, len(self.utilities))), self.prior.scale))
+        return self.prior.evidence(
+            Catalogue.bare(np.zeros((1, len(self.utilities))), self.prior.scale)
+        )
 
     def _evidence(self, items: Items, distinct: bool = False) -> tuple[Any, Floats]:
         if items is None:
@@ -163,10 +206,19 @@ class Posterior:
         if distinct:
             ordered = np.sort(places)
             if ordered[:1].sum() < 0 or (ordered[1:] == ordered[:-1]).any():
-                keys = [place if place >= 0 else (base.native(item),) for item, place in zip(ids, places.tolist(), strict=True)]
-                first = sorted(dict(zip(reversed(keys), range(len(keys) - 1, -1, -1), strict=True)).values())
+                keys = [
+                    place if place >= 0 else (base.native(item),)
+                    for item, place in zip(ids, places.tolist(), strict=True)
+                ]
+                first = sorted(
+                    dict(zip(reversed(keys), range(len(keys) - 1, -1, -1), strict=True)).values()
+                )
                 ids, places = [ids[at] for at in first], places[first]
-        rows = base.rows.take(places, axis=0) if len(base.rows) else self._unrated.repeat(len(ids), axis=0)
+        rows = (
+            base.rows.take(places, axis=0)
+            if len(base.rows)
+            else self._unrated.repeat(len(ids), axis=0)
+        )
         if places.min(initial=0) < 0:
             rows[places < 0] = self._unrated
         for layer in self.layers[1:]:

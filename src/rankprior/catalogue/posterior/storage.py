@@ -23,8 +23,13 @@ KEY = b"rankprior"
 
 def save_posterior(posterior: Posterior, path: PathLike) -> None:
     catalogue = posterior.catalogue
-    own = {"item": catalogue.items, **{f"count:{at}": column for at, column in enumerate(catalogue.counts.T)}}
-    rows = pd.concat([pd.DataFrame(own), catalogue.attributes.add_prefix("attribute:")], axis="columns")
+    own = {
+        "item": catalogue.items,
+        **{f"count:{at}": column for at, column in enumerate(catalogue.counts.T)},
+    }
+    rows = pd.concat(
+        [pd.DataFrame(own), catalogue.attributes.add_prefix("attribute:")], axis="columns"
+    )
     header = {
         "format": FORMAT,
         "version": VERSION,
@@ -33,7 +38,11 @@ def save_posterior(posterior: Posterior, path: PathLike) -> None:
         "weighting": asdict(catalogue.weighting),
         "notes": catalogue.notes,
     }
-    mixed = [name for name in rows if pd.api.types.infer_dtype(rows[name]) in ("mixed-integer", "mixed-integer-float")]
+    mixed = [
+        name
+        for name in rows
+        if pd.api.types.infer_dtype(rows[name]) in ("mixed-integer", "mixed-integer-float")
+    ]
     table = pa.Table.from_pandas(rows.astype(dict.fromkeys(mixed, "str")), preserve_index=False)
     with replacing(path) as draft:
         table = table.replace_schema_metadata({**table.schema.metadata, KEY: json.dumps(header)})
@@ -52,7 +61,9 @@ def load_posterior(path: PathLike) -> Posterior:
         items = pd.Index(rows.pop("item")).rename(None)
         attributes = rows.rename(columns=lambda name: name.removeprefix("attribute:"))
         weighting = Weighting(**header["weighting"])
-        catalogue = Catalogue(items, counts, prior.scale, attributes, tuple(header["notes"]), weighting)
+        catalogue = Catalogue(
+            items, counts, prior.scale, attributes, tuple(header["notes"]), weighting
+        )
         return Posterior.of(catalogue, prior, frozen(header["utilities"]))
 
 

@@ -18,10 +18,14 @@ from rankprior.tables.sources import Source
 ROUNDING = 1e-9
 
 
-def updated(layers: tuple[Layer, ...], add: Source, remove: Source, options: ReadOptions) -> tuple[Layer, ...]:
+def updated(
+    layers: tuple[Layer, ...], add: Source, remove: Source, options: ReadOptions
+) -> tuple[Layer, ...]:
     own: Any = given_options(options, ReadOptions)
     if {"half_life", "weight"} & set(own):
-        raise InputError("An update keeps the posterior's weighting. To change it, build a new posterior.")
+        raise InputError(
+            "An update keeps the posterior's weighting. To change it, build a new posterior."
+        )
     if "as_of" in own:
         layers = _aged(layers, own.pop("as_of"))
     base = layers[0].catalogue
@@ -64,4 +68,11 @@ def _aged(layers: tuple[Layer, ...], as_of: Any) -> tuple[Layer, ...]:
         return layers
     whole = reduce(Layer.under, layers)
     factor = 0.5 ** ((now.as_of - then.as_of) / then.half_life) if then.half_life else 1
-    return (replace(whole, catalogue=replace(whole.catalogue, counts=factor * whole.catalogue.counts, weighting=now)),)
+    return (
+        replace(
+            whole,
+            catalogue=replace(
+                whole.catalogue, counts=factor * whole.catalogue.counts, weighting=now
+            ),
+        ),
+    )

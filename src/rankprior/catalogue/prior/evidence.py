@@ -23,7 +23,7 @@ def quality_grid(size: int) -> tuple[Floats, Floats]:
 
 
 def usable(concentration: Any) -> Any:
-    """Level off near 1e8, where items are alike to four digits and log-gamma starts to lose its own."""
+    """Level off near 1e8, where items are alike to four digits and log-gamma loses its own."""
     return concentration / (1 + concentration / 1e8)
 
 
@@ -58,6 +58,6 @@ class Terms:
         return cls(level[positions], counts[positions], row_of, pair_of)
 
     def log_rising(self, pseudo_counts: Any, gammaln: Callable[[Any], Any]) -> Any:
-        """Return log Γ(a + count) - log Γ(a) by pair and Dirichlet, from `a` by level and Dirichlet."""
+        """Return log Γ(a + count) - log Γ(a) by pair and node, from `a` by level and node."""
         before = gammaln(pseudo_counts)[self.levels]
         return gammaln(pseudo_counts[self.levels] + self.counts[:, None]) - before

@@ -63,11 +63,26 @@ def fit_prior(
         If no sampler converged.
     """
     require_choice("family", family, ("auto", "mixture", "dirichlet"))
-    return learn(*read_for_fit(source, options, remote=True), seed, method, family, hyperpriors, nodes, subsample)
+    return learn(
+        *read_for_fit(source, options, remote=True),
+        seed,
+        method,
+        family,
+        hyperpriors,
+        nodes,
+        subsample,
+    )
 
 
 def learn(
-    catalogue: Catalogue, grouping: GroupOptions, seed: Seed, method: "Method" = "auto", family: Family = "auto", hyperpriors: "Hyperpriors | None" = None, nodes: int | None = None, subsample: bool = True
+    catalogue: Catalogue,
+    grouping: GroupOptions,
+    seed: Seed,
+    method: "Method" = "auto",
+    family: Family = "auto",
+    hyperpriors: "Hyperpriors | None" = None,
+    nodes: int | None = None,
+    subsample: bool = True,
 ) -> PriorFit:
     if not catalogue.counts.any():
         raise InputError("There are no ratings to learn a prior from. Rank with a saved prior.")
@@ -76,17 +91,25 @@ def learn(
 
     mixture = family == "mixture" or (family == "auto" and len(catalogue.scale) > 2)
     learner = Learner(catalogue, mixture, nodes, subsample, np.random.default_rng(seed))
-    fit = learner.grouped(grouping, hyperpriors, method) if grouping else learner.plain(hyperpriors, method)
+    fit = (
+        learner.grouped(grouping, hyperpriors, method)
+        if grouping
+        else learner.plain(hyperpriors, method)
+    )
     log.info("%s", fit.summary)
     if not fit.distinguishable:
         log.warning(INDISTINGUISHABLE)
     return fit
 
 
-def read_for_fit(source: Source, options: PriorOptions, remote: bool = False) -> tuple[Catalogue, GroupOptions]:
+def read_for_fit(
+    source: Source, options: PriorOptions, remote: bool = False
+) -> tuple[Catalogue, GroupOptions]:
     """Read a catalogue, and return the options that are about the prior instead."""
     reading, grouping = split_options(options)
-    columns = [name for kind in ("group", "covariates") for name in split_list(grouping.get(kind, ()))]
+    columns = [
+        name for kind in ("group", "covariates") for name in split_list(grouping.get(kind, ()))
+    ]
     return read_expecting(source, Expected(remote=columns if remote else None), reading), grouping
 
 
@@ -94,4 +117,6 @@ def split_options(options: PriorOptions) -> tuple[Any, Any]:
     """Return the options for reading, and those for grouping if any of them asks for it."""
     reading = given_options(options, PriorOptions)
     grouping = {name: reading.pop(name) for name in GroupOptions.__annotations__ if name in reading}
-    return reading, grouping if any(grouping.get(name) for name in ("group", "covariates", "by_count")) else {}
+    return reading, grouping if any(
+        grouping.get(name) for name in ("group", "covariates", "by_count")
+    ) else {}

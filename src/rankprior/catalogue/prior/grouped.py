@@ -64,7 +64,10 @@ class GroupedDesign:
         self.catalogue = catalogue = catalogue.take(np.flatnonzero(totals(catalogue.counts) > 0))
         self.separator = options.get("group_separator") or "|"
         self.groups = [self._group_column(name) for name in groups]
-        self.covariates = {name: covariate(catalogue, name) for name in numbers + [COUNT] * bool(options.get("by_count"))}
+        self.covariates = {
+            name: covariate(catalogue, name)
+            for name in numbers + [COUNT] * bool(options.get("by_count"))
+        }
         for name, values in self.covariates.items():
             if len(np.unique(values[~np.isnan(values)])) < 2:
                 raise InputError(f"The covariate {name!r} does not vary among the rated items.")
@@ -77,27 +80,35 @@ class GroupedDesign:
     def _group_column(self, name: str) -> GroupColumn:
         which, kind_of, entries = memberships(attribute(self.catalogue, name), self.separator)
         at, labels = pd.factorize(pd.Index(entries), sort=True)
-        return GroupColumn(name, list(labels), which, csr_array((np.ones(len(at)), (kind_of, at)))[which])
+        return GroupColumn(
+            name, list(labels), which, csr_array((np.ones(len(at)), (kind_of, at)))[which]
+        )
 
     def default_hyperpriors(self) -> dict[str, str]:
         """Return hyperpriors in logits; a covariate's is per standard deviation."""
         spreads = {f"{_plain(column.name)}_sd": "HalfNormal(sigma=1)" for column in self.groups}
-        return spreads | {f"{_plain(name)}_slope": "Normal(mu=0, sigma=1)" for name in self.covariates}
+        return spreads | {
+            f"{_plain(name)}_slope": "Normal(mu=0, sigma=1)" for name in self.covariates
+        }
 
     def sample(self, rng: np.random.Generator | None) -> Ints:
-        """Return the items to fit to. Large groups are thinned first, as small ones need them all."""
+        """Return the items to fit to. Large groups are thinned first."""
         keys = [*self.catalogue.counts.T, *self._design_keys()]
         items = np.argsort(distinct_rows(keys)[1], kind="stable")  # an order that ignores the rows'
         if rng is None or len(items) <= MOST_ITEMS:
             return items
         rarity = np.full(len(items), 1 / len(items))
         for column in self.groups:
-            rarity = np.maximum(rarity, (column.members / column.members.sum(axis=0)).max(axis=1).toarray())
+            rarity = np.maximum(
+                rarity, (column.members / column.members.sum(axis=0)).max(axis=1).toarray()
+            )
         chance = np.minimum(rarity * max(MOST_ITEMS / rarity.sum(), FEWEST_PER_GROUP), 1)[items]
         return items[np.diff(np.floor(np.cumsum(chance) + rng.random()), prepend=0) > 0]
 
     def _design_keys(self) -> list[Any]:
-        return [column.kinds for column in self.groups] + list(map(_standardised, self.covariates.values()))
+        return [column.kinds for column in self.groups] + list(
+            map(_standardised, self.covariates.values())
+        )
 
     def build(
         self, items: Ints, pilot: Prior, lattice: Floats, hyperpriors: Mapping[str, Any]
@@ -107,7 +118,9 @@ class GroupedDesign:
         sample, row = Sample.of_rows(counts)
         first, design = distinct_rows([key[items] for key in self._design_keys()])
         cases, case = distinct_rows([row, design])
-        coords = {"level": pilot.scale.levels} | {_plain(column.name): column.labels for column in self.groups}
+        coords = {"level": pilot.scale.levels} | {
+            _plain(column.name): column.labels for column in self.groups
+        }
         with interpreted(), pm.Model(coords=coords, model=None) as model:
             shares, concentration = base_dirichlet(sample, hyperpriors)
             spread = add_variable("spread", hyperpriors.get("spread", 0))
@@ -115,7 +128,9 @@ class GroupedDesign:
             for column in self.groups:
                 effects = self._effects(column, items, pilot, hyperpriors)
                 entries = column.members[items[first]].tocoo()
-                offset += add_rows(effects[:, None], entries.col, entries.row) - column.shares @ effects
+                offset += (
+                    add_rows(effects[:, None], entries.col, entries.row) - column.shares @ effects
+                )
             for name, values in self.covariates.items():
                 slope = add_variable(f"{_plain(name)}_slope", hyperpriors[f"{_plain(name)}_slope"])
                 offset += slope * _standardised(values)[items[first], None]
@@ -125,12 +140,18 @@ class GroupedDesign:
             by_pair, denominators = log_terms(sample, pseudo_counts, concentration)
             by_row = add_rows(by_pair, sample.terms.pair_of, sample.terms.row_of)
             by_case = log_sum_over_nodes(by_row[row[cases]] + by_design[design[cases]])
-            total = (np.bincount(case) * by_case).sum() - (np.bincount(design) * log_sum_over_nodes(by_design)).sum()
+            total = (np.bincount(case) * by_case).sum() - (
+                np.bincount(design) * log_sum_over_nodes(by_design)
+            ).sum()
             pm.Potential("ratings", total - denominators)
-        work = len(lattice) * (LOG_GAMMA_WORK * len(sample.terms.counts) + 8 * len(cases) + 8 * len(first))
+        work = len(lattice) * (
+            LOG_GAMMA_WORK * len(sample.terms.counts) + 8 * len(cases) + 8 * len(first)
+        )
         return model, sample, work
 
-    def _effects(self, column: GroupColumn, items: Ints, pilot: Prior, hyperpriors: Mapping[str, Any]) -> Any:
+    def _effects(
+        self, column: GroupColumn, items: Ints, pilot: Prior, hyperpriors: Mapping[str, Any]
+    ) -> Any:
         """Return effects that are Normal(0, sd), in coordinates whose posterior is nearly standard.
 
         Neither the centred nor the non-centred form suits groups of all sizes at once. A rough
@@ -145,13 +166,22 @@ class GroupedDesign:
         residual -= np.average(residual, weights=weight)
         members = column.members[items]
         mass = members.T @ weight
-        information = (members.T @ (members * weight[:, None])).toarray() - np.outer(mass, mass) / weight.sum()
+        information = (members.T @ (members * weight[:, None])).toarray() - np.outer(
+            mass, mass
+        ) / weight.sum()
         known, axes = np.linalg.eigh(information)
         precision = known.clip(min=0) + sd**-2
         standard = pm.Flat(f"{name}_z", shape=len(known))
-        rotated = (members.T @ (weight * residual)) @ axes / precision + standard / pt.sqrt(precision)
-        pm.Potential(f"{name}_pooling", (-((rotated / sd) ** 2) / 2 - pt.log(sd) - pt.log(precision) / 2).sum())
-        return pm.Deterministic(f"{name}_effect", pt.specify_shape(rotated @ axes.T, len(known)), dims=name)
+        rotated = (members.T @ (weight * residual)) @ axes / precision + standard / pt.sqrt(
+            precision
+        )
+        pm.Potential(
+            f"{name}_pooling",
+            (-((rotated / sd) ** 2) / 2 - pt.log(sd) - pt.log(precision) / 2).sum(),
+        )
+        return pm.Deterministic(
+            f"{name}_effect", pt.specify_shape(rotated @ axes.T, len(known)), dims=name
+        )
 
     def grouping(self, draws: Mapping[str, Floats], weights: Floats, lattice: Floats) -> Grouping:
         """Summarise the effects. The caller fills in a spread for each of the prior's points."""
@@ -164,10 +194,24 @@ class GroupedDesign:
             variances = weights @ (relative - weights @ relative) ** 2
             unseen = float(weights @ (relative**2 @ column.shares))
             groups[column.name] = GroupEffects(
-                tuple(column.labels), tuple(mean.tolist()), tuple(variances.tolist()), float(-mean @ column.shares), unseen
+                tuple(column.labels),
+                tuple(mean.tolist()),
+                tuple(variances.tolist()),
+                float(-mean @ column.shares),
+                unseen,
             )
         covariates = {
-            name: Slope(*map(float, (np.nanmean(values), np.nanmin(values), np.nanmax(values), weights @ draws[f"{_plain(name)}_slope"] / np.nanstd(values))))
+            name: Slope(
+                *map(
+                    float,
+                    (
+                        np.nanmean(values),
+                        np.nanmin(values),
+                        np.nanmax(values),
+                        weights @ draws[f"{_plain(name)}_slope"] / np.nanstd(values),
+                    ),
+                )
+            )
             for name, values in self.covariates.items()
         }
         return Grouping(tuple(lattice.tolist()), (), groups, covariates, self.separator)
@@ -198,4 +242,18 @@ def _standardised(values: Floats) -> Floats:
 def _plain(name: str) -> str:
     """Return a name that PyMC accepts and that none of the model's own variables has."""
     plain = "count" if name == COUNT else re.sub(r"\W+", "_", name).strip("_")
-    return plain + "_group" * (plain in ("", "level", "shares", "spread", "concentration", "ratings", "chain", "draw", "location", "sharpness"))
+    return plain + "_group" * (
+        plain
+        in (
+            "",
+            "level",
+            "shares",
+            "spread",
+            "concentration",
+            "ratings",
+            "chain",
+            "draw",
+            "location",
+            "sharpness",
+        )
+    )

@@ -30,7 +30,7 @@ class GroupEffects:
 
 @dataclass(frozen=True)
 class Slope:
-    """One covariate's shift per unit from `centre`, held level outside the range it was fitted on."""
+    """A covariate's shift per unit from `centre`, held level outside its fitted range."""
 
     centre: float
     low: float
@@ -65,7 +65,9 @@ class Grouping:
             shifts = np.append(effects.shifts, 0)[at]
             variances = np.append(effects.variances, effects.unseen_variance)[at]
             # An item with no known group stays with the whole catalogue.
-            offset = np.bincount(kind_of, shifts) + effects.baseline * (np.bincount(kind_of, at >= 0) > 0)
+            offset = np.bincount(kind_of, shifts) + effects.baseline * (
+                np.bincount(kind_of, at >= 0) > 0
+            )
             placed += np.column_stack([offset, np.bincount(kind_of, variances)])[which]
         for name, slope in self.covariates.items():
             values = covariate(catalogue, name).clip(slope.low, slope.high)
@@ -80,11 +82,20 @@ class Grouping:
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> "Grouping":
         def tupled(own: Mapping[str, Any]) -> dict[str, Any]:
-            return {name: tuple(value) if isinstance(value, list) else value for name, value in own.items()}
+            return {
+                name: tuple(value) if isinstance(value, list) else value
+                for name, value in own.items()
+            }
 
         groups = {name: GroupEffects(**tupled(own)) for name, own in fields["groups"].items()}
         covariates = {name: Slope(**own) for name, own in fields["covariates"].items()}
-        return cls(**tupled(fields) | {"groups": groups, "covariates": covariates})
+        return cls(
+            tuple(fields["lattice"]),
+            tuple(fields["spreads"]),
+            groups,
+            covariates,
+            fields["separator"],
+        )
 
 
 def require_attributes(catalogue: Catalogue, names: list[str]) -> None:
@@ -106,9 +117,14 @@ def attribute(catalogue: Catalogue, name: str) -> pd.Series:
 def memberships(values: pd.Series, separator: str) -> tuple[Ints, Ints, list[str]]:
     """Return each item's kind, which is its cell, and one (kind, label) entry per membership."""
     if values.dtype == object:
-        values = values.map(lambda cell: separator.join(map(str, cell)) if pd.api.types.is_list_like(cell) else cell)
+        values = values.map(
+            lambda cell: separator.join(map(str, cell)) if pd.api.types.is_list_like(cell) else cell
+        )
     which, kinds = pd.factorize(id_text(values).fillna(""), sort=True)
-    split = [sorted({label.strip() for label in kind.split(separator)} - {""}) or [NO_GROUP] for kind in kinds]
+    split = [
+        sorted({label.strip() for label in kind.split(separator)} - {""}) or [NO_GROUP]
+        for kind in kinds
+    ]
     kind_of = np.repeat(np.arange(len(kinds)), [len(labels) for labels in split])
     return which, kind_of, [label for labels in split for label in labels]
 
@@ -127,6 +143,7 @@ def covariate(catalogue: Catalogue, name: str) -> Floats:
     if (bad := (values.notna() & ~np.isfinite(numbers)).to_numpy()).any():
         raise InputError(
             f"The covariate {name!r} must hold plain numbers, but item "
-            f"{str(catalogue.items[bad][0])!r} has {str(values[bad].iloc[0])!r}. For labels, use --group."
+            f"{str(catalogue.items[bad][0])!r} has {str(values[bad].iloc[0])!r}. "
+            f"For labels, use --group."
         )
     return numbers.to_numpy(np.float64)

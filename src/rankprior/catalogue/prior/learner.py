@@ -59,12 +59,18 @@ class Learner:
             if size == (size := self._refined(size, width, fitter.mode, sample)):
                 break
         sampled = fit_model(fitter, method, self.rng, sample.work(budgeted))
-        prior = condense(sampled.weighted, sampled.weights, lambda at: prior_at(at, scale, size), sample.rows)
+        prior = condense(
+            sampled.weighted, sampled.weights, lambda at: prior_at(at, scale, size), sample.rows
+        )
         return self._result(prior, fitter, sampled, chosen, sample)
 
-    def grouped(self, options: GroupOptions, hyperpriors: Hyperpriors | None, method: Method) -> PriorFit:
+    def grouped(
+        self, options: GroupOptions, hyperpriors: Hyperpriors | None, method: Method
+    ) -> PriorFit:
         scale, design = self.catalogue.scale, GroupedDesign(self.catalogue, options)
-        chosen = resolve(default_hyperpriors(scale, self.mixture) | design.default_hyperpriors(), hyperpriors)
+        chosen = resolve(
+            default_hyperpriors(scale, self.mixture) | design.default_hyperpriors(), hyperpriors
+        )
         pilot, items = self._pilot(), design.sample(self.rng if self.subsample else None)
         size = self.nodes or LATTICE_NODES
         while True:
@@ -86,8 +92,14 @@ class Learner:
     def _pilot(self) -> Prior:
         """Return the prior without groups, at its mode."""
         scale, size = self.catalogue.scale, NODES if len(self.catalogue.scale) > 2 else 1
-        model = build_model(self.whole.affordable(size, self.rng), scale, size, default_hyperpriors(scale, size > 1))
-        return prior_at(coordinates({name: value[None] for name, value in Fitter(model).mode.items()}), scale, size)
+        model = build_model(
+            self.whole.affordable(size, self.rng), scale, size, default_hyperpriors(scale, size > 1)
+        )
+        return prior_at(
+            coordinates({name: value[None] for name, value in Fitter(model).mode.items()}),
+            scale,
+            size,
+        )
 
     def _refined(self, size: int, width: Any, mode: Mapping[str, Floats], sample: Sample) -> int:
         """Return a grid fine enough that a well-rated item cannot fall between its nodes.
@@ -96,13 +108,17 @@ class Learner:
         precision on the logit scale, and the trapezoid rule is exact to three digits while nodes
         are within 1.6 standard deviations of each other. `width` is the grid's, in logits.
         """
-        large = np.quantile(totals(sample.rows), 0.95, weights=sample.weights, method="inverted_cdf")
+        large = np.quantile(
+            totals(sample.rows), 0.95, weights=sample.weights, method="inverted_cdf"
+        )
         needed = int(width / (1.6 * np.sqrt(3 * (1 / large + 1 / mode["concentration"])))) + 1
         if self.nodes or needed <= size:
             return size
         return min(2 * int(0.6 * needed) + 1, MOST_NODES)  # with room, as the mode will move
 
-    def _result(self, prior: Prior, fitter: Fitter, sampled: Sampled, chosen: Hyperpriors, sample: Sample) -> PriorFit:
+    def _result(
+        self, prior: Prior, fitter: Fitter, sampled: Sampled, chosen: Hyperpriors, sample: Sample
+    ) -> PriorFit:
         return PriorFit(
             prior=replace(prior, weighting=self.catalogue.weighting),
             diagnostics=sampled.diagnostics,
@@ -115,7 +131,9 @@ class Learner:
         )
 
 
-def draw_priors(catalogue: Catalogue, hyperpriors: Hyperpriors, size: int, rng: np.random.Generator) -> list[Prior]:
+def draw_priors(
+    catalogue: Catalogue, hyperpriors: Hyperpriors, size: int, rng: np.random.Generator
+) -> list[Prior]:
     """Draw priors from the hyperpriors of the model without groups."""
     scale = catalogue.scale
     mixture = "spread" in hyperpriors if hyperpriors else len(scale) > 2
@@ -124,6 +142,8 @@ def draw_priors(catalogue: Catalogue, hyperpriors: Hyperpriors, size: int, rng: 
     model = build_model(Sample.of(catalogue), scale, NODES if mixture else 1, chosen)
     names = ["shares", "concentration", *["spread"] * mixture]
     with interpreted():
-        values = pm.draw([model[name] for name in names], size, random_seed=rng, mode="FAST_COMPILE")
+        values = pm.draw(
+            [model[name] for name in names], size, random_seed=rng, mode="FAST_COMPILE"
+        )
     points = coordinates(dict(zip(names, values, strict=True)))
     return [prior_at(point[None], scale, NODES if mixture else 1) for point in points]

@@ -48,7 +48,9 @@ def build_model(
 def base_dirichlet(sample: Sample, hyperpriors: Mapping[str, Any]) -> tuple[Any, Any]:
     """Add the shares and the concentration of an item of average quality to the open model."""
     shares = _base_shares(sample, hyperpriors)
-    return shares, usable(add_variable("concentration", hyperpriors["concentration"], positive=True))
+    return shares, usable(
+        add_variable("concentration", hyperpriors["concentration"], positive=True)
+    )
 
 
 def _base_shares(sample: Sample, hyperpriors: Mapping[str, Any]) -> Any:
@@ -80,7 +82,9 @@ def log_terms(sample: Sample, pseudo_counts: Any, concentration: Any) -> tuple[A
     """Return the likelihood's numerators by pair and node, and the sum of its denominators."""
     sizes = Terms.of(totals(sample.rows)[:, None])
     by_size = _with_orderings(sizes, concentration[None, None])
-    return _with_orderings(sample.terms, pseudo_counts), (_uses(sizes, sample.weights) * by_size[:, 0]).sum()
+    return _with_orderings(sample.terms, pseudo_counts), (
+        _uses(sizes, sample.weights) * by_size[:, 0]
+    ).sum()
 
 
 def _log_likelihood(sample: Sample, pseudo_counts: Any, concentration: Any, nodes: int) -> Any:
@@ -88,7 +92,9 @@ def _log_likelihood(sample: Sample, pseudo_counts: Any, concentration: Any, node
     by_pair, denominators = log_terms(sample, pseudo_counts, concentration)
     if nodes == 1:
         return (_uses(sample.terms, sample.weights) * by_pair[:, 0]).sum() - denominators
-    by_node = add_rows(by_pair, sample.terms.pair_of, sample.terms.row_of) + np.log(quality_grid(nodes)[1])
+    by_node = add_rows(by_pair, sample.terms.pair_of, sample.terms.row_of) + np.log(
+        quality_grid(nodes)[1]
+    )
     return (sample.weights * log_sum_over_nodes(by_node)).sum() - denominators
 
 

@@ -19,17 +19,23 @@ NEGLIGIBLE = 0.004
 
 
 def coordinates(draws: Mapping[str, Floats]) -> Floats:
-    """Return log concentration, spread and log shares by draw. Scores are nearly linear in these."""
+    """Return log concentration, spread and log shares, in which scores are nearly linear."""
     spread = draws.get("spread", 0 * draws["concentration"])
-    return np.column_stack([np.log(draws["concentration"]), spread, np.log(draws["shares"].clip(1e-300))])
+    return np.column_stack(
+        [np.log(draws["concentration"]), spread, np.log(draws["shares"].clip(1e-300))]
+    )
 
 
-def condense(draws: Mapping[str, Floats], weights: Floats, build: Callable[[Floats], Prior], rows: Floats) -> Prior:
+def condense(
+    draws: Mapping[str, Floats], weights: Floats, build: Callable[[Floats], Prior], rows: Floats
+) -> Prior:
     """Return a prior that scores like the whole posterior. `rows` are counts to check it on."""
     logs = coordinates(draws)
     many, one = build(_matching_points(logs, weights)), build((weights @ logs)[None])
     scale = one.scale
-    probes = np.vstack([np.zeros(len(scale)), np.eye(len(scale))[[0, -1]], rows[:: len(rows) // 40 + 1]])
+    probes = np.vstack(
+        [np.zeros(len(scale)), np.eye(len(scale))[[0, -1]], rows[:: len(rows) // 40 + 1]]
+    )
     probes = one.evidence(Catalogue.bare(probes, scale))
     full, brief = (Summary.of(prior, probes, scale.values, (0.05, 0.95)) for prior in (many, one))
     moved = np.maximum(
@@ -62,7 +68,9 @@ def prior_at(points: Floats, scale: Scale, nodes: int, grouping: Grouping | None
     shifts = np.abs(points[:, 1:2, None]) * qualities[:, None]
     if grouping is not None:
         shifts = np.array(grouping.lattice)[:, None]
-        node_weights = softmax(grouping.log_weights(np.zeros((1, 2)))[0], axis=1).mean(axis=0).clip(1e-300)
+        node_weights = (
+            softmax(grouping.log_weights(np.zeros((1, 2)))[0], axis=1).mean(axis=0).clip(1e-300)
+        )
     shares = shifted(softmax(points[:, None, 2:], axis=-1), np.exp(shifts))
     pseudo_counts = np.maximum(usable(np.exp(points[:, :1, None])) * shares, 1e-300)
     return Prior(scale, pseudo_counts, node_weights, grouping)

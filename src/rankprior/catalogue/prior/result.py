@@ -68,16 +68,32 @@ class PriorFit:
 
     @property
     def effects(self) -> pd.DataFrame:
-        """Each group's shift in logits and the `score` of an unrated item in it alone; each covariate's shift per unit."""
+        """Shifts in logits: a covariate's per unit, and a group's with its unrated `score`."""
         grouping, prior = self.prior.grouping, self.prior
         if grouping is None:
             raise AttributeError("This prior was fitted without groups or covariates.")
         tables = []
         for name, own in grouping.groups.items():
             placed = np.column_stack([np.add(own.shifts, own.baseline), own.variances])
-            scores = prior.predictive(np.hstack([np.zeros((len(placed), len(prior.scale))), placed])) @ prior.scale.values
-            tables.append(pd.DataFrame({"column": name, "group": own.labels, "shift": placed[:, 0], "sd": np.sqrt(placed[:, 1]), "score": scores}))
-        tables += [pd.DataFrame({"column": [name], "shift": own.per_unit}) for name, own in grouping.covariates.items()]
+            scores = (
+                prior.predictive(np.hstack([np.zeros((len(placed), len(prior.scale))), placed]))
+                @ prior.scale.values
+            )
+            tables.append(
+                pd.DataFrame(
+                    {
+                        "column": name,
+                        "group": own.labels,
+                        "shift": placed[:, 0],
+                        "sd": np.sqrt(placed[:, 1]),
+                        "score": scores,
+                    }
+                )
+            )
+        tables += [
+            pd.DataFrame({"column": [name], "shift": own.per_unit})
+            for name, own in grouping.covariates.items()
+        ]
         return pd.concat(tables, ignore_index=True)
 
     @property
@@ -104,7 +120,11 @@ class PriorFit:
             "distinguishable": self.distinguishable,
         }
         posterior = {
-            "coords": {str(dim): values[dim].to_numpy().tolist() for values in draws.values() for dim in values.dims[2:]},
+            "coords": {
+                str(dim): values[dim].to_numpy().tolist()
+                for values in draws.values()
+                for dim in values.dims[2:]
+            },
             "dims": {name: values.dims[2:] for name, values in draws.items()},
             "draws": {name: values.to_numpy().tolist() for name, values in draws.items()},
         }

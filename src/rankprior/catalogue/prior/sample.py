@@ -30,7 +30,9 @@ class Sample:
         """Take every rated item."""
         rows, which = catalogue.distinct
         rated = totals(rows) > 0
-        return cls(_capped(rows[rated]), np.bincount(which, minlength=len(rows))[rated].astype(np.float64))
+        return cls(
+            _capped(rows[rated]), np.bincount(which, minlength=len(rows))[rated].astype(np.float64)
+        )
 
     @classmethod
     def of_rows(cls, counts: Floats) -> tuple["Sample", Ints]:

@@ -96,10 +96,12 @@ class Prior:
         """
         if not 0 < strength < np.inf:
             raise InputError(f"The strength must be positive and finite; got {strength}.")
-        return Prior(self.scale, strength * self.shares[None, None], np.ones(1), None, self.weighting)
+        return Prior(
+            self.scale, strength * self.shares[None, None], np.ones(1), None, self.weighting
+        )
 
     def evidence(self, catalogue: Catalogue) -> Floats:
-        """Return a row per item: its counts and then, under groups, its offset and that one's variance."""
+        """Return each item's counts and, under groups, its offset and that one's variance."""
         if self.grouping is None:
             return catalogue.counts
         return np.hstack([catalogue.counts, self.grouping.place(catalogue)])
@@ -121,7 +123,9 @@ class Prior:
         return replace(self, pseudo_counts=self.pseudo_counts[own], grouping=grouping)
 
     def at_random_point(self, rng: np.random.Generator) -> "Prior":
-        return self if len(self.pseudo_counts) == 1 else self._points[rng.integers(len(self._points))]
+        return (
+            self if len(self.pseudo_counts) == 1 else self._points[rng.integers(len(self._points))]
+        )
 
     @cached_property
     def _points(self) -> list["Prior"]:
@@ -133,7 +137,9 @@ class Prior:
 
         def expected(at: slice) -> Floats:
             counts = rows[at, : len(self.scale)]
-            weights = self.responsibilities(rows[at]) / (counts.sum(axis=1)[:, None] + pseudo.sum(axis=1))
+            weights = self.responsibilities(rows[at]) / (
+                counts.sum(axis=1)[:, None] + pseudo.sum(axis=1)
+            )
             return weights @ pseudo + weights.sum(axis=1)[:, None] * counts
 
         return np.concatenate(in_blocks(expected, len(rows), 500_000 // len(pseudo) + 1))
@@ -155,7 +161,11 @@ class Prior:
         by_pair = terms.log_rising(self.pseudo_counts.reshape(-1, levels).T, gammaln)
         # A point's nodes share one total, so the Dirichlet's denominator cancels.
         weights: Floats = (has_pair.tocsr() @ by_pair).reshape(len(rows), points, nodes)
-        weights += self.grouping.log_weights(rows[:, levels:]) if self.grouping else np.log(self.node_weights)
+        weights += (
+            self.grouping.log_weights(rows[:, levels:])
+            if self.grouping
+            else np.log(self.node_weights)
+        )
         weights -= weights.max(axis=-1, keepdims=True)
         np.exp(weights.clip(min=-200), out=weights)  # subnormal numbers are very slow
         weights /= points * weights.sum(axis=-1, keepdims=True)
@@ -179,7 +189,13 @@ class Prior:
     def from_dict(cls, fields: Mapping[str, Any]) -> "Prior":
         scale = Scale(tuple(map(float, fields["levels"])))
         grouping = fields["grouping"] and Grouping.from_dict(fields["grouping"])
-        return cls(scale, fields["pseudo_counts"], fields["node_weights"], grouping, Weighting(**fields["weighting"]))
+        return cls(
+            scale,
+            fields["pseudo_counts"],
+            fields["node_weights"],
+            grouping,
+            Weighting(**fields["weighting"]),
+        )
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Prior) and self.to_dict() == other.to_dict()
@@ -187,8 +203,16 @@ class Prior:
     def __repr__(self) -> str:
         worth = f"{self.strength:,.0f}" if self.strength >= 100 else f"{self.strength:#.2g}"
         worth = worth.removesuffix(".")
-        text = f"votes at {_percent(self.mean)}" if self.scale.is_votes else f"ratings at {self.mean:.2f}, on the scale {self.scale}"
-        moved = f", moved by {', '.join([*self.grouping.groups, *self.grouping.covariates])}" if self.grouping else ""
+        text = (
+            f"votes at {_percent(self.mean)}"
+            if self.scale.is_votes
+            else f"ratings at {self.mean:.2f}, on the scale {self.scale}"
+        )
+        moved = (
+            f", moved by {', '.join([*self.grouping.groups, *self.grouping.covariates])}"
+            if self.grouping
+            else ""
+        )
         return f"Prior worth {worth} {text}{moved}"
 
     @property

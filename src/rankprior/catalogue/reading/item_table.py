@@ -39,6 +39,14 @@ def with_item_table(catalogue: Catalogue, ids: pd.Index, attributes: pd.DataFram
     for name in own.columns.intersection(added.columns):
         added[name] = added[name].combine_first(own.pop(name))
     unlisted = int(np.sum(~rated.isin(ids)))
-    notes = [f"Rated items that the table of items lacks: {unlisted:,} of {len(rated):,}."] * (unlisted > 0)
+    notes = [f"Rated items that the table of items lacks: {unlisted:,} of {len(rated):,}."] * (
+        unlisted > 0
+    )
     attributes = beside(own, added, after=len(own.columns))
-    return replace(catalogue, items=items, counts=counts, attributes=attributes, notes=(*catalogue.notes, *notes))
+    return replace(
+        catalogue,
+        items=items,
+        counts=counts,
+        attributes=attributes,
+        notes=(*catalogue.notes, *notes),
+    )

@@ -30,7 +30,9 @@ PER_RATING_NAMES = (
 class Log:
     """A table of single ratings, which can be counted under any weighting."""
 
-    def __init__(self, table: Table, layout: Layout, declared: ScaleLike | None, saved: Scale | None) -> None:
+    def __init__(
+        self, table: Table, layout: Layout, declared: ScaleLike | None, saved: Scale | None
+    ) -> None:
         assert layout.item is not None
         self.table, self.item, self.rating = table, layout.item, layout.roles["rating"]
         self.declared, self.saved = declared, saved
@@ -64,10 +66,16 @@ class Log:
     def levels(self, groups: pd.DataFrame) -> tuple[Scale, Any, list[str]]:
         """Return the scale, each group's place on it or -1, and notes on what is left out."""
         cells, n = self.cells(groups, self.rating), groups[N].to_numpy(np.float64)
-        scale, positions = settle_scale(cells, read_ratings_column(cells), n, self.declared, self.saved)
+        scale, positions = settle_scale(
+            cells, read_ratings_column(cells), n, self.declared, self.saved
+        )
         blanks, late = n[positions < 0].sum(), groups[LATE].sum() if LATE in groups else 0
         notes = [f"Left out {blanks:,.0f} blank rating{'s' * int(blanks > 1)}."] * int(blanks > 0)
-        return scale, positions, notes + [f"Left out ratings after the as-of time: {late:,.0f}."] * int(late > 0)
+        return (
+            scale,
+            positions,
+            notes + [f"Left out ratings after the as-of time: {late:,.0f}."] * int(late > 0),
+        )
 
     def count(self, weights: Weights, weighting: Weighting) -> Catalogue:
         """Count ratings per item and level, keeping the columns that never vary within an item."""
@@ -75,7 +83,9 @@ class Log:
         ids = self.cells(groups, self.item).ids("item")
         scale, positions, notes = self.levels(groups)
         which, items = pd.factorize(ids, sort=True)
-        totals = [name for name in candidates(self.table.columns, TOTAL_NAMES) if name != weighting.weight]
+        totals = [
+            name for name in candidates(self.table.columns, TOTAL_NAMES) if name != weighting.weight
+        ]
         if totals and len(items) == groups[N].sum() > 1:
             raise InputError(
                 f"{self.table.name} has one row per item and a count, {totals[0]!r}, so "
@@ -84,8 +94,12 @@ class Log:
         counts, rated = empty_counts(len(items), scale), positions >= 0
         amounts: Floats = groups[WEIGHT if WEIGHT in groups else N].to_numpy(np.float64)
         np.add.at(counts, (which[rated], positions[rated]), amounts[rated])
-        attributes = other_columns(self.table, _constant_within(groups, which, self.kept(weights)), set())
-        weighting = replace(weighting, time=weights.time) if weighting.changes_counts else Weighting()
+        attributes = other_columns(
+            self.table, _constant_within(groups, which, self.kept(weights)), set()
+        )
+        weighting = (
+            replace(weighting, time=weights.time) if weighting.changes_counts else Weighting()
+        )
         return Catalogue(pd.Index(items), counts, scale, attributes, tuple(notes), weighting)
 
     def cells(self, groups: pd.DataFrame, name: str) -> Cells:

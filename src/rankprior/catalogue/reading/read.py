@@ -57,7 +57,10 @@ def read_expecting(source: Source, expected: Expected, options: ReadOptions) -> 
     """Read ratings that must fit what is expected."""
     options = given_options(options, ReadOptions)
     if isinstance(source, RemoteCatalogue) and (expected.remote != [] or "items" in options):
-        raise InputError("This Catalogue holds only counts, as its items are on Spark. Pass the DataFrame itself.")
+        raise InputError(
+            "This Catalogue holds only counts, as its items are on Spark. "
+            "Pass the DataFrame itself."
+        )
     if isinstance(source, Catalogue):
         if unused := set(options) - {"scale", "items"}:
             raise InputError(f"A Catalogue is already read, so {listing(unused)} cannot apply.")
@@ -83,7 +86,9 @@ class Reader:
         self.table, self.expected, self.options = table, expected, options
         # A column of weights must not be taken for a count beside a mean.
         weight = options.get("weight", expected.weighting.weight)
-        self.layout = find_layout([name for name in table.columns if name != weight], options, table.name)
+        self.layout = find_layout(
+            [name for name in table.columns if name != weight], options, table.name
+        )
 
     @cached_property
     def log(self) -> Log | None:
@@ -94,13 +99,17 @@ class Reader:
     def read(self) -> Catalogue:
         carried = self.expected.remote if self.table.is_remote else None
         if carried is not None and "items" in self.options:
-            raise InputError("On Spark, join the table of items to the ratings there, instead of setting items.")
+            raise InputError(
+                "On Spark, join the table of items to the ratings there, instead of setting items."
+            )
         if self.log is not None:
             if carried is not None:
                 return read_remote_log(self.log, *self.settle(self.log), carried)
             return self.with_items(self.log.count(*self.settle(self.log)))
         refuse_weighting(Weighting().updated(self.options), self.table.name)
-        saved = self.expected.scale or (self.expected.scale_of_means if self.layout.shape == "means" else None)
+        saved = self.expected.scale or (
+            self.expected.scale_of_means if self.layout.shape == "means" else None
+        )
         catalogue: Catalogue
         if carried is not None:
             catalogue = read_remote_tallies(self.table, self.layout, self.options, saved, carried)
@@ -108,7 +117,9 @@ class Reader:
             catalogue, self.layout = read_tallies(self.table, self.layout, self.options, saved)
         if self.expected.weighting.changes_counts:
             note = f"The counts are taken as already {self.expected.weighting}, like the prior's."
-            catalogue = replace(catalogue, notes=(*catalogue.notes, note), weighting=self.expected.weighting)
+            catalogue = replace(
+                catalogue, notes=(*catalogue.notes, note), weighting=self.expected.weighting
+            )
         return self.with_items(catalogue)
 
     def settle(self, ratings: Log) -> tuple[Weights, Weighting]:
@@ -124,7 +135,9 @@ class Reader:
         return weights, weights.settled(weighting)
 
     def with_items(self, catalogue: Catalogue) -> Catalogue:
-        return with_item_table(catalogue, *self._item_table) if "items" in self.options else catalogue
+        return (
+            with_item_table(catalogue, *self._item_table) if "items" in self.options else catalogue
+        )
 
     @cached_property
     def _item_table(self) -> tuple[pd.Index, pd.DataFrame]:
@@ -134,7 +147,8 @@ class Reader:
         """Log what was read, and keep it in the catalogue's notes."""
         weighted = f", {catalogue.weighting}," if catalogue.weighting.changes_counts else ""
         summary = (
-            f"Read {len(catalogue):,} items with {catalogue.counts.sum():,.0f} ratings{weighted} on "
+            f"Read {len(catalogue):,} items with {catalogue.counts.sum():,.0f} "
+            f"ratings{weighted} on "
             f"the scale {catalogue.scale}. Columns: {self.layout}."
         )
         log.info("%s", summary)

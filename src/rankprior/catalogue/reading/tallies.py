@@ -197,7 +197,9 @@ def _one_row_each(catalogue: Catalogue, cells: Cells, duplicates: str) -> Catalo
             "or name another id column with --item."
         )
         earlier = cells.row_of(int(first[which[np.argmax(repeat)]]))
-        cells.refuse(repeat, f"is also on {f'row {earlier}' if earlier else 'another row'}. {advice}")
+        cells.refuse(
+            repeat, f"is also on {f'row {earlier}' if earlier else 'another row'}. {advice}"
+        )
     if duplicates == "sum":
         np.add.at(counts, which[repeat], catalogue.counts[repeat])
     verb = "Added" if duplicates == "sum" else "Left out"

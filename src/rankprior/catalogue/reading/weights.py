@@ -24,7 +24,11 @@ class Weights:
     """
 
     def __init__(
-        self, table: Table, others: list[str], weighting: Weighting, shuffle: np.random.Generator | None = None
+        self,
+        table: Table,
+        others: list[str],
+        weighting: Weighting,
+        shuffle: np.random.Generator | None = None,
     ) -> None:
         self.table, self.weight, self.time = table, None, None
         expressions: dict[str, nw.Expr | None] = {}
@@ -34,7 +38,9 @@ class Weights:
             expressions[WEIGHT] = found and found[0]
         if weighting.uses_time and shuffle is None:
             self.time = time_column(table, weighting) or only([], "time", table.name, table.columns)
-            expressions[TIME] = None if weighting.time_format else seconds_expression(table, self.time)
+            expressions[TIME] = (
+                None if weighting.time_format else seconds_expression(table, self.time)
+            )
         self.columns = [name for name in (self.weight, self.time) if name]
         self._expressions = {name: each for name, each in expressions.items() if each is not None}
         if shuffle is not None or len(self._expressions) < len(expressions):
@@ -47,7 +53,11 @@ class Weights:
         """Return the time by which this share of the ratings had been given."""
         time = nw.col(TIME)
         found = time.max() if share == 1 else time.quantile(share, interpolation="linear")
-        return float(self.table.collect(lambda frame: self.attach(frame).select(found))[TIME].fillna(0).iloc[0])
+        return float(
+            self.table.collect(lambda frame: self.attach(frame).select(found))[TIME]
+            .fillna(0)
+            .iloc[0]
+        )
 
     def settled(self, weighting: Weighting) -> Weighting:
         """Give `latest` its value."""
@@ -59,14 +69,22 @@ class Weights:
             return weight
         age = weighting.as_of - nw.col(TIME)
         if weighting.half_life:
-            weight = weight * (age.clip(0, 1000 * weighting.half_life) * (-np.log(2) / weighting.half_life)).exp()
+            weight = (
+                weight
+                * (
+                    age.clip(0, 1000 * weighting.half_life) * (-np.log(2) / weighting.half_life)
+                ).exp()
+            )
         return (age >= 0).cast(nw.Float64) * weight
 
-    def _in_memory(self, others: list[str], weighting: Weighting, shuffle: np.random.Generator | None) -> Table:
+    def _in_memory(
+        self, others: list[str], weighting: Weighting, shuffle: np.random.Generator | None
+    ) -> Table:
         table = self.table
         if table.is_remote and shuffle is None:
             raise InputError(
-                f"On Spark, {listing(self.columns)} must have no blanks, weights must be numbers from "
+                f"On Spark, {listing(self.columns)} must have no blanks, weights "
+                f"must be numbers from "
                 "0 up, and times must be timestamps, dates, Unix times or ISO text in UTC."
             )
         rows = collect_rows(table, list(dict.fromkeys([*others, *self.columns])))
@@ -76,7 +94,9 @@ class Weights:
             cells.refuse(np.isnan(weights), "is no weight. Fill it in or remove the row.")
             rows = rows.assign(**{WEIGHT: weights})
         if self.time:
-            rows = rows.assign(**{TIME: read_times(Cells.of(table, rows, self.time), weighting.time_format)})
+            rows = rows.assign(
+                **{TIME: read_times(Cells.of(table, rows, self.time), weighting.time_format)}
+            )
         elif shuffle is not None:
             rows = rows.assign(**{TIME: shuffle.random(len(rows))})
         return Table(table.name, nw.from_native(rows).lazy(), None)
@@ -92,4 +112,6 @@ def time_column(table: Table, weighting: Weighting) -> str | None:
 
 def refuse_weighting(weighting: Weighting, source: str) -> None:
     if weighting.changes_counts:
-        raise InputError(f"{source} has one row per item. Weights and decay need one row per rating.")
+        raise InputError(
+            f"{source} has one row per item. Weights and decay need one row per rating."
+        )

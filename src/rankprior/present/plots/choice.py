@@ -15,7 +15,7 @@ SHARES = ("0-25%", "25-50%", "50-75%", "75-100%")
 def contention(
     table: pd.DataFrame, category: int = 4, display: Display = "complete", ax: Axes | None = None
 ) -> Axes:
-    """Draw a heat map of `rp.study.contention`. Within each block of shares, counts rise tenfold per cell."""
+    """Draw `rp.study.contention`. Within a block of shares, counts rise tenfold per cell."""
     cells = table[(table["category"] == category) & (table["display"] == display)]
     if cells.empty:
         raise InputError(f"No pairs of category {category} were shown in the display {display!r}.")
@@ -38,6 +38,11 @@ def choice_fit(predicted: pd.DataFrame, ax: Axes | None = None) -> Axes:
         raise InputError("Expected the result of predict on a table with n_chose_a and n_people.")
     ax = axes(ax, "Predicted share that picks A", "Observed share")
     ax.axline((0, 0), (1, 1), color=GREY, lw=0.8)
-    ax.scatter(predicted["p_a"], predicted["n_chose_a"] / predicted["n_people"], color=BLUE, **dots(len(predicted)))
+    ax.scatter(
+        predicted["p_a"],
+        predicted["n_chose_a"] / predicted["n_people"],
+        color=BLUE,
+        **dots(len(predicted)),
+    )
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     return ax

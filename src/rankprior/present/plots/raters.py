@@ -14,15 +14,28 @@ from rankprior.tables.errors import require_choice
 MOST_NAMED = 8
 
 
-def by_position(fit: RaterFit, statistic: Literal["mean", "variance"] = "mean", ax: Axes | None = None) -> Axes:
-    """Plot the ratings' mean or variance along each order, shading where variance collapses at the top."""
+def by_position(
+    fit: RaterFit, statistic: Literal["mean", "variance"] = "mean", ax: Axes | None = None
+) -> Axes:
+    """Plot the mean or variance along each order, shading the saturation region at the top."""
     require_choice("statistic", statistic, ("mean", "variance"))
     table, regions = fit.by_position(), fit.saturation_region().query("end == 'top'")
-    ax = axes(ax, "Position in the sequence", "Mean rating" if statistic == "mean" else "Variance across workers")
+    ax = axes(
+        ax,
+        "Position in the sequence",
+        "Mean rating" if statistic == "mean" else "Variance across workers",
+    )
     largest = table.groupby("order")["n"].sum().nlargest(len(SERIES)).index.sort_values()
     for order, colour in zip(largest, SERIES, strict=False):
         own = table[table["order"] == order]
-        ax.plot(own["position"], own[statistic], marker="o" * (len(own) < 60), ms=4, color=colour, label=literal(order))
+        ax.plot(
+            own["position"],
+            own[statistic],
+            marker="o" * (len(own) < 60),
+            ms=4,
+            color=colour,
+            label=literal(order),
+        )
         for first, last in regions.loc[regions["order"] == order, ["first", "last"]].to_numpy():
             ax.axvspan(first - 0.5, last + 0.5, color=colour, alpha=0.12, lw=0)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -35,8 +48,17 @@ def divergence(fit: RaterFit, ax: Axes | None = None) -> Axes:
     table = fit.divergence()
     first = table["order"].iloc[0]
     ax = axes(ax, f"Task's position in {literal(first)}", "KL divergence, nats")
-    for (other, own), colour in zip(table[table["order"] == first].groupby("against"), cycle(SERIES)):
-        ax.plot(own["position"], own["kl"], marker="o", ms=4, color=colour, label=f"against {literal(other)}")
+    for (other, own), colour in zip(
+        table[table["order"] == first].groupby("against"), cycle(SERIES)
+    ):
+        ax.plot(
+            own["position"],
+            own["kl"],
+            marker="o",
+            ms=4,
+            color=colour,
+            label=f"against {literal(other)}",
+        )
     ax.set_ylim(bottom=0)
     legend(ax)
     return ax
@@ -47,12 +69,26 @@ def workers(fit: RaterFit, ax: Axes | None = None) -> Axes:
     table, ax = fit.workers, axes(ax, "Bias", "Reliability")
     flagged = table["flag"] != ""
     ax.axvline(0, color=GREY, lw=0.8)
-    ax.scatter(table["bias"][~flagged], table["reliability"][~flagged], color=BLUE, label="Workers", **dots(len(table)))
+    ax.scatter(
+        table["bias"][~flagged],
+        table["reliability"][~flagged],
+        color=BLUE,
+        label="Workers",
+        **dots(len(table)),
+    )
     if flagged.any():
-        ax.scatter(table["bias"][flagged], table["reliability"][flagged], color=ORANGE, marker="x", label="Flagged")
+        ax.scatter(
+            table["bias"][flagged],
+            table["reliability"][flagged],
+            color=ORANGE,
+            marker="x",
+            label="Flagged",
+        )
     for row in table[flagged].to_dict("records") if flagged.sum() <= MOST_NAMED else ():
         place = (row["bias"], row["reliability"])
-        ax.annotate(literal(row["worker"], 12), place, (4, 4), textcoords="offset points", fontsize=8)
+        ax.annotate(
+            literal(row["worker"], 12), place, (4, 4), textcoords="offset points", fontsize=8
+        )
     ax.set_ylim(bottom=0)
     legend(ax)
     return ax
@@ -60,10 +96,22 @@ def workers(fit: RaterFit, ax: Axes | None = None) -> Axes:
 
 def task_scores(fit: RaterFit, ax: Axes | None = None) -> Axes:
     """Plot task scores in order, with their intervals, beside the plain means."""
-    table, ax = fit.tasks.sort_values("score"), axes(ax, "Tasks, from lowest score to highest", "Rating")
+    table, ax = (
+        fit.tasks.sort_values("score"),
+        axes(ax, "Tasks, from lowest score to highest", "Rating"),
+    )
     at, style = np.arange(1, len(table) + 1), dots(len(table))
-    ax.vlines(at, table["lower"], table["upper"], color=BLUE, alpha=0.3 * style["alpha"], rasterized=style["rasterized"])
+    ax.vlines(
+        at,
+        table["lower"],
+        table["upper"],
+        color=BLUE,
+        alpha=0.3 * style["alpha"],
+        rasterized=style["rasterized"],
+    )
     ax.scatter(at, table["raw_mean"], color=ORANGE, label="Plain mean", **style)
-    ax.scatter(at, table["score"], color=BLUE, label=f"Score, with {fit.interval:.0%} interval", **style)
+    ax.scatter(
+        at, table["score"], color=BLUE, label=f"Score, with {fit.interval:.0%} interval", **style
+    )
     legend(ax)
     return ax

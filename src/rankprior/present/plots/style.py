@@ -1,8 +1,10 @@
 """What the figures share. Nothing here touches Matplotlib's global settings."""
 
+import re
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter, NullFormatter
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#8a8f98"
 SERIES = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
@@ -22,20 +24,35 @@ def axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
 
 def literal(text: object, most: int = 28) -> str:
     """Keep a user's text short, and from being read as mathematics."""
-    plain = " ".join(str(text).split())
+    plain = " ".join(re.sub(r"[\x00-\x1f]", " ", str(text)).split())
     return (plain if len(plain) <= most else plain[: most - 1] + "…").replace("$", r"\$")
 
 
 def dots(count: int) -> dict[str, Any]:
     """Return scatter settings that stay readable from 20 points to 100,000."""
     crowding = max(count / 200, 1)
-    return {"s": max(24 / crowding**0.5, 2), "alpha": max(0.85 / crowding**0.3, 0.15), "linewidths": 0, "rasterized": count > 2000}
+    return {
+        "s": max(24 / crowding**0.5, 2),
+        "alpha": max(0.85 / crowding**0.3, 0.15),
+        "linewidths": 0,
+        "rasterized": count > 2000,
+    }
 
 
 def legend(ax: Axes) -> None:
     """Put the legend above the data, where it hides none."""
-    shown = ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, borderaxespad=0.2)
+    shown = ax.legend(
+        loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, borderaxespad=0.2
+    )
     for handle in filter(None, shown.legend_handles):
         handle.set_alpha(max(handle.get_alpha() or 1, 0.25) if hasattr(handle, "get_width") else 1)
         if hasattr(handle, "set_sizes"):
             handle.set_sizes([24])
+
+
+def plain_log(ax: Axes) -> None:
+    """Make the horizontal axis logarithmic, labelled 1, 10, 1k rather than in powers."""
+    ax.set_xscale("log")
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    low, high = ax.get_xlim()
+    ax.xaxis.set_minor_formatter(NullFormatter() if high > 20 * low else "{x:g}")

@@ -36,12 +36,18 @@ def sample_gibbs(
     ]
     panel, by_worker = design.panel, ["precision", *design.effects]
     ends = np.cumsum([len(slots), len(panel.tasks), *[len(panel.workers)] * len(by_worker)])
-    draws, diagnostics = run_chains(chains, ends[-1], np.flatnonzero(tables.free).tolist(), most_sweeps)
+    draws, diagnostics = run_chains(
+        chains, ends[-1], np.flatnonzero(tables.free).tolist(), most_sweeps
+    )
 
     hyper, latent, *workers = np.split(draws, ends[:-1], axis=-1)
     hyper[..., TASK_MEAN] += design.centre
     latent += design.centre
-    named = {name: hyper[..., at].astype(float) for at, name in enumerate(slots) if name in model.named_vars}
+    named = {
+        name: hyper[..., at].astype(float)
+        for at, name in enumerate(slots)
+        if name in model.named_vars
+    }
     named |= {"latent": latent, **dict(zip(by_worker, workers, strict=True))}
     return as_tree(named, model.named_vars_to_dims, model.coords), diagnostics
 
@@ -83,12 +89,20 @@ def _tabulate(design: Design, model: pm.Model, slots: list[str]) -> tuple[Tables
         for name, is_free in zip(slots, free, strict=True):
             unit = 1.0 if name.startswith(("slope", "precision")) else design.unit
             is_mean = name.endswith("_mean")
-            grid = unit * np.linspace(-20, 20, GRID) if is_mean else np.linspace(-9, 5, GRID) + np.log(unit)
+            grid = (
+                unit * np.linspace(-20, 20, GRID)
+                if is_mean
+                else np.linspace(-9, 5, GRID) + np.log(unit)
+            )
             offset = design.centre * (name == "task_mean")
             graph: Any = np.zeros(GRID)
             guess = float(name == "slope_mean") if is_mean else unit / 2
             if is_free:
-                graph = pm.logp(model[name], grid + offset) if is_mean else pm.logp(model[name], np.exp(grid)) + grid
+                graph = (
+                    pm.logp(model[name], grid + offset)
+                    if is_mean
+                    else pm.logp(model[name], np.exp(grid)) + grid
+                )
             elif name in model.named_vars:
                 guess = float(interpret([], model[name])()) - offset
             grids.append(grid)
@@ -98,7 +112,9 @@ def _tabulate(design: Design, model: pm.Model, slots: list[str]) -> tuple[Tables
             values = np.nan_to_num(interpret([], graphs)(), nan=-1e300, neginf=-1e300)
     for name, table in zip(slots, values, strict=True):
         if table.max() < -1e3 or table.max() > 1e100:
-            raise InputError(f"The hyperprior for {name!r} is invalid, or far from the ratings' scale.")
+            raise InputError(
+                f"The hyperprior for {name!r} is invalid, or far from the ratings' scale."
+            )
     starts, steps = np.array([[grid[0], grid[1] - grid[0]] for grid in grids]).T.copy()
     return Tables(starts, steps, values, free), np.array(guesses)
 
@@ -111,8 +127,12 @@ def _start(
     for slot in np.flatnonzero(tables.free):
         is_mean = slot == TASK_MEAN or (slot >= FIRST_EFFECT and slot % 2 == 0)
         grid = tables.start[slot] + tables.step[slot] * np.arange(GRID)
-        near = (grid - (hyper[slot] if is_mean else np.log(hyper[slot]))) / (tables.step[slot] * (50 if is_mean else 250))
-        chosen = grid[1 + np.argmax((tables.values[slot] - near**2 / 2 + rng.gumbel(size=GRID))[1:-2])]
+        near = (grid - (hyper[slot] if is_mean else np.log(hyper[slot]))) / (
+            tables.step[slot] * (50 if is_mean else 250)
+        )
+        chosen = grid[
+            1 + np.argmax((tables.values[slot] - near**2 / 2 + rng.gumbel(size=GRID))[1:-2])
+        ]
         hyper[slot] = chosen if is_mean else np.exp(chosen)
     values = panel.rating - design.centre
     latent = panel.task_means(values) + rng.normal(0, design.unit / 4, len(panel.tasks))
@@ -125,4 +145,6 @@ def _start(
         for other, right in constant.items():
             gram[one, other] = panel.by_worker(left * right)
     precision = np.full(len(panel.workers), design.unit**-2)
-    return State(values, np.where(np.isnan(data.gold), latent, data.gold), effects, precision, hyper, gram)
+    return State(
+        values, np.where(np.isnan(data.gold), latent, data.gold), effects, precision, hyper, gram
+    )

@@ -1,7 +1,8 @@
 """Draws of single numbers: truncated normals, and slices through tabulated hyperpriors."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numba
 import numpy as np
@@ -10,8 +11,15 @@ from rankprior.arrays import Flags, Floats
 
 # No "nnan" or "ninf": open ends and impossible values are infinite on purpose.
 FAST = {"reassoc", "contract", "arcp", "nsz"}
-kernel: Any = numba.njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
-inlined: Any = numba.njit(fastmath=FAST, error_model="numpy", inline="always")
+
+
+def kernel[F: Callable[..., Any]](function: F) -> F:
+    return cast(F, numba.njit(function, cache=True, nogil=True, fastmath=FAST, error_model="numpy"))
+
+
+def inlined[F: Callable[..., Any]](function: F) -> F:
+    return cast(F, numba.njit(function, inline="always", fastmath=FAST, error_model="numpy"))
+
 
 GAUSSIAN, SPREAD, NOISE, PRECISION_SPREAD, RESCALING = range(5)
 TASK_MEAN, TASK_SD, NOISE_SLOT, PRECISION_SLOT, FIRST_EFFECT = range(5)
@@ -127,7 +135,9 @@ def _precision_evidence(shape: float, rate: float, half_n: Floats, half_squares:
 
 
 @kernel
-def slice_draw(rng: Any, target: Target, x: float, width: float, tables: Tables, hyper: Floats) -> float:
+def slice_draw(
+    rng: Any, target: Target, x: float, width: float, tables: Tables, hyper: Floats
+) -> float:
     """Take one slice-sampling step from x (Neal 2003)."""
     level = log_target(target, x, tables, hyper) - rng.standard_exponential()
     left = x - width * rng.random()

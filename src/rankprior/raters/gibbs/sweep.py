@@ -125,7 +125,10 @@ def _sum_up_workers(rng: Any, data: Data, state: State) -> None:
         for column in range(len(columns)):
             t = y = 0.0
             for at in range(begin, end):
-                t, y = t + columns[column, at] * latent[task[at]], y + columns[column, at] * values[at]
+                t, y = (
+                    t + columns[column, at] * latent[task[at]],
+                    y + columns[column, at] * values[at],
+                )
             effect = FIRST_COLUMN + column
             gram[effect, SLOPE, worker] = gram[SLOPE, effect, worker] = t
             gram[effect, last, worker] = y
@@ -150,7 +153,9 @@ def _draw_precisions(rng: Any, data: Data, tables: Tables, state: State) -> None
         if tables.free[slot]:
             target = Target(kind, slot, 0.0, 0.0, 0.0, half_n, half_squares)
             step = width / math.sqrt(size)
-            hyper[slot] = math.exp(slice_draw(rng, target, math.log(hyper[slot]), step, tables, hyper))
+            hyper[slot] = math.exp(
+                slice_draw(rng, target, math.log(hyper[slot]), step, tables, hyper)
+            )
     shape = 1 + hyper[PRECISION_SLOT] ** -2
     rate = shape * hyper[NOISE_SLOT] ** 2
     for at in range(size):
@@ -201,12 +206,18 @@ def _draw_tasks(rng: Any, data: Data, tables: Tables, state: State) -> None:
         if not math.isnan(gold[at]):
             precisions[at] = 1e12 / data.floor
             scores[at] = precisions[at] * gold[at]
-    _draw_population(rng, np.int64(TASK_MEAN), precisions, scores, latent, tables, hyper)
+    _draw_population(rng, int(TASK_MEAN), precisions, scores, latent, tables, hyper)
 
 
 @kernel
 def _draw_population(
-    rng: Any, slot: int, precisions: Floats, scores: Floats, members: Floats, tables: Tables, hyper: Floats
+    rng: Any,
+    slot: int,
+    precisions: Floats,
+    scores: Floats,
+    members: Floats,
+    tables: Tables,
+    hyper: Floats,
 ) -> None:
     """Draw a mean (at `slot`), a spread (after it) and the members, given their evidence."""
     estimates = np.empty(len(members))
@@ -221,16 +232,27 @@ def _draw_population(
         curvature = gradient = 0.0
         for at in range(len(members)):
             weight = precisions[at] / (1 + precisions[at] * variance)
-            curvature, gradient = curvature + weight, gradient + weight * (estimates[at] - hyper[slot])
+            curvature, gradient = (
+                curvature + weight,
+                gradient + weight * (estimates[at] - hyper[slot]),
+            )
         hyper[slot] += _step_along(rng, slot, curvature, gradient, 0.0, tables, hyper)
     for at in range(len(members)):
         total = precisions[at] + 1 / variance
-        members[at] = (scores[at] + hyper[slot] / variance + math.sqrt(total) * rng.standard_normal()) / total
+        members[at] = (
+            scores[at] + hyper[slot] / variance + math.sqrt(total) * rng.standard_normal()
+        ) / total
 
 
 @kernel
 def _step_along(
-    rng: Any, slot: int, curvature: float, gradient: float, task_pull: float, tables: Tables, hyper: Floats
+    rng: Any,
+    slot: int,
+    curvature: float,
+    gradient: float,
+    task_pull: float,
+    tables: Tables,
+    hyper: Floats,
 ) -> float:
     target = Target(GAUSSIAN, slot, curvature, gradient, task_pull, hyper, hyper)
     widest = 200 * tables.step[max(slot, 0)]
@@ -269,7 +291,9 @@ def _trade_with_tasks(rng: Any, effect: int, data: Data, tables: Tables, state: 
                 change = own - slope * lowering[task[at]]
                 curvature += precision[worker] * change * change
                 gradient += precision[worker] * change * miss
-    step = _step_along(rng, slot if moves_mean else -1, curvature, gradient, task_pull, tables, hyper)
+    step = _step_along(
+        rng, slot if moves_mean else -1, curvature, gradient, task_pull, tables, hyper
+    )
     hyper[slot] += step * moves_mean
     hyper[TASK_MEAN] += step * task_pull
     for at in range(len(latent)):
@@ -292,7 +316,9 @@ def _move_groups(rng: Any, data: Data, state: State) -> None:
         curvature[worker_group[worker]] += weight * effects[SLOPE, worker]
         steps[worker_group[worker]] -= weight * (effects[BIAS, worker] - hyper[FIRST_EFFECT])
     for group in range(len(steps)):
-        draw = (steps[group] + math.sqrt(curvature[group]) * rng.standard_normal()) / curvature[group]
+        draw = (steps[group] + math.sqrt(curvature[group]) * rng.standard_normal()) / curvature[
+            group
+        ]
         steps[group] = draw if data.group_is_free[group] else 0.0
     for at in range(len(latent)):
         latent[at] -= steps[task_group[at]]
@@ -342,7 +368,10 @@ def _slide_clipped(rng: Any, data: Data, state: State) -> None:
                 continue
             if high[at] - low[at] == np.inf:
                 down, up = (low[at] - values[at]) / slope, (high[at] - values[at]) / slope
-                least[own], most[own] = max(least[own], min(down, up)), min(most[own], max(down, up))
+                least[own], most[own] = (
+                    max(least[own], min(down, up)),
+                    min(most[own], max(down, up)),
+                )
             else:
                 miss = values[at] - bias - slope * latent[own]
                 for column in range(len(columns)):

@@ -1,0 +1,44 @@
+site_name: rankprior
+theme:
+  name: material
+  font: false
+markdown_extensions:
+  - tables
+  - pymdownx.superfences
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options: {warnings: false}
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            members_order: source
+nav:
+  - index.md
+  - Tutorials:
+      - tutorials/tuning.md
+      - tutorials/raters.md
+      - tutorials/sampling.md
+  - Models:
+      - catalogue.md
+      - raters.md
+      - choice.md
+  - Guides:
+      - inputs.md
+      - tuning.md
+      - sampling.md
+      - warehouse.md
+  - Reference:
+      - cli.md
+      - api.md
+      - formats.md
+      - limits.md
+      - benchmarks.md
+      - data.md
+      - architecture.md

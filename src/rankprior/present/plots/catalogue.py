@@ -1,0 +1,148 @@
+"""Figures for catalogues."""
+
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from rankprior.catalogue.counts import raw_means, totals
+from rankprior.catalogue.posterior.draws import draw_shares
+from rankprior.catalogue.posterior.snapshot import Posterior
+from rankprior.present.plots.style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    SERIES,
+    axes,
+    dots,
+    legend,
+    literal,
+    plain_log,
+)
+from rankprior.tables.names import candidates, vocabulary
+
+PRIOR_DRAWS, MOST_DOTS = 40_000, 20_000
+
+
+def item_labels(ranking: pd.DataFrame) -> pd.Series:
+    """Return the items' titles where the table has them, and else their ids."""
+    ids = ranking["item"].astype("str")
+    titles = candidates(list(ranking.columns), vocabulary("title name"))
+    return ranking[titles[0]].astype("str").fillna(ids) if titles else ids
+
+
+def prior(posterior: Posterior, ax: Axes | None = None) -> Axes:
+    """Plot the prior for an item's true mean over the raw means of the rated items."""
+    catalogue, model, rng = posterior.catalogue, posterior.prior, np.random.default_rng(0)
+    values, rated = model.scale.values, np.flatnonzero(totals(catalogue.counts) > 0)
+    means = raw_means(catalogue.counts[rated], values)
+    unrated = model.evidence(catalogue)[rng.integers(len(catalogue), size=PRIOR_DRAWS)]
+    unrated[:, : len(values)] = 0
+    draws = np.concatenate(
+        [draw_shares(model, part, rng) @ values for part in np.array_split(unrated, 100)]
+    )
+    ends = [
+        *np.quantile(draws, [0.001, 0.999]),
+        *(np.quantile(means, [0.001, 0.999]) if len(means) else ()),
+    ]
+    span = (min(ends), max(ends) + 1e-9)
+    ax = axes(ax, "Share of up votes" if model.scale.is_votes else "Mean rating", "Density")
+    if len(means):
+        bins = int(np.clip(np.sqrt(len(means)) * 2, 8, 37))
+        ax.hist(means, bins, range=span, density=True, color=GREY, alpha=0.5, label="Raw means")
+    density, edges = np.histogram(draws, 60, span, density=True)
+    ax.plot((edges[1:] + edges[:-1]) / 2, density, color=BLUE, lw=2, label="Prior for true means")
+    legend(ax)
+    return ax
+
+
+def shrinkage(ranking: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Plot raw means and scores by number of ratings, for up to 20,000 items of a ranking."""
+    rated = ranking[ranking["n"] > 0]
+    rated = rated.sample(min(len(rated), MOST_DOTS), random_state=0)
+    ax = axes(ax, "Number of ratings", "Rating")
+    if len(rated) <= 200:
+        ax.vlines(rated["n"], rated["raw_mean"], rated["score"], color=GREY, lw=0.7)
+    ax.scatter(rated["n"], rated["raw_mean"], color=ORANGE, label="Raw mean", **dots(len(rated)))
+    ax.scatter(rated["n"], rated["score"], color=BLUE, label="Score", **dots(len(rated)))
+    plain_log(ax)
+    legend(ax)
+    return ax
+
+
+def top_items(ranking: pd.DataFrame, top: int = 15, ax: Axes | None = None) -> Axes:
+    """Plot the first items of a ranking, with their intervals and raw means."""
+    best, ax = ranking.head(top), axes(ax, "Score", "")
+    at = np.arange(len(best))
+    ax.hlines(at, best["lower"], best["upper"], color=BLUE, lw=2, alpha=0.5)
+    ax.scatter(
+        best.get("posterior_mean", best["score"]), at, color=BLUE, s=24, label="Score", zorder=3
+    )
+    ax.scatter(best["raw_mean"], at, color=ORANGE, marker="|", s=60, label="Raw mean")
+    ax.set_yticks(at, [literal(label, 22) for label in item_labels(best)], fontsize=9)
+    ax.set_ylim(len(best) - 0.4, -0.6)
+    ax.locator_params(axis="x", nbins=4)
+    legend(ax)
+    return ax
+
+
+def evaluation(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Plot held-out squared errors, with two standard errors of each gap to `fitted`."""
+    shown, ax = table.dropna(subset="mse"), axes(ax, "Held-out squared error", "")
+    at, ours = np.arange(len(shown)), shown["method"].str.startswith("fitted").to_numpy()
+    ax.barh(
+        at,
+        shown["mse"],
+        xerr=2 * shown["mse_se"],
+        color=np.where(ours, BLUE, GREY),
+        error_kw={"lw": 1},
+    )
+    ax.set_yticks(at, [literal(name, 22) for name in shown["method"]], fontsize=9)
+    ax.set_ylim(len(shown) - 0.4, -0.6)
+    ax.locator_params(axis="x", nbins=5)
+    return ax
+
+
+def rank_history(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Plot `rp.simulate.rank_history`: a colour per item, and a line style per method."""
+    ax = axes(ax, "The item's ratings so far", "Percentile rank")
+    for (item, own), colour in zip(table.groupby("item", sort=False), cycle(SERIES)):
+        for (method, line), style in zip(
+            own.groupby("method", sort=False), cycle(["-", ":", "--", "-."])
+        ):
+            ax.plot(
+                line["n"],
+                line["percentile"],
+                style,
+                color=colour,
+                label=f"{literal(item, 12)}, {literal(method, 16)}",
+            )
+    ax.set_ylim(0, 102)
+    legend(ax)
+    return ax
+
+
+def marketplace(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Plot each policy's regret in every run of `rp.simulate.marketplace`."""
+    ax, runs = axes(ax, "Regret per exposure", ""), dict(list(table.groupby("policy", sort=False)))
+    for at, own in enumerate(runs.values()):
+        ax.scatter(
+            own["regret"], at + np.linspace(-0.2, 0.2, len(own)), color=GREY, **dots(len(table))
+        )
+        ax.vlines(own["regret"].mean(), at - 0.35, at + 0.35, color=BLUE, lw=2.5)
+    ax.set_yticks(range(len(runs)), list(map(literal, runs)))
+    ax.set(xlim=(0, None), ylim=(len(runs) - 0.5, -0.5))
+    return ax
+
+
+def crowd_error(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Plot `rp.simulate.crowd_error`: simulated points on the theory's lines."""
+    ax = axes(ax, "Size of the crowd", "Squared error, relative to one guess")
+    for (correlation, own), colour in zip(table.groupby("correlation"), cycle(SERIES)):
+        ax.plot(own["size"], own["theory"], color=colour, label=f"Correlation {correlation:g}")
+        ax.scatter(own["size"], own["error"], color=colour, s=16)
+    ax.set_yscale("log")
+    plain_log(ax)
+    legend(ax)
+    return ax

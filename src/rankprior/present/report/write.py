@@ -1,0 +1,101 @@
+"""Tell which kind of data a source holds, and write its report."""
+
+import os
+from pathlib import Path
+from typing import Any, Literal
+
+from rankprior.catalogue.counts import Catalogue
+from rankprior.catalogue.prior.result import PriorLike
+from rankprior.catalogue.reading.layout import is_header
+from rankprior.choice.reading import has_pairs
+from rankprior.present.report.catalogue import catalogue_page
+from rankprior.present.report.choice import choice_page
+from rankprior.present.report.raters import raters_page
+from rankprior.raters.fit import fit_raters
+from rankprior.raters.result import RaterFit, SplitFit
+from rankprior.tables.atomic import PathLike, check_target, replacing
+from rankprior.tables.errors import InputError, require_choice
+from rankprior.tables.names import candidates, vocabulary
+from rankprior.tables.options import FileOptions
+from rankprior.tables.sources import Source, open_table, rereadable
+
+type Kind = Literal["auto", "catalogue", "raters", "choice"]
+
+PANEL_NAMES = vocabulary("worker workerid rater raterid annotator annotatorid judge grader")
+PANEL_OPTIONS = {"worker", "task", "position", "order", "split", "gold"}
+
+
+def report(
+    source: Source,
+    output: PathLike,
+    kind: Kind = "auto",
+    *,
+    prior: PriorLike | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> None:
+    """Write one self-contained HTML page that opens with the finding in plain words.
+
+    Parameters
+    ----------
+    source
+        A path or a data frame, or a result of `fit_raters`.
+    output
+        The file to write.
+    kind
+        By default, pairs make a choice experiment, a column of workers or raters makes a panel,
+        and anything else is a catalogue.
+    prior
+        For a catalogue, a prior to use instead of fitting one.
+    seed
+        Fixes every random choice.
+    **options
+        Those of `rank`, `fit_raters` or `fit_choice` for reading the source.
+    """
+    require_choice("kind", kind, ("auto", "catalogue", "raters", "choice"))
+    paths = tuple(
+        each
+        for each in (source, prior, options.get("items"))
+        if isinstance(each, str | os.PathLike)
+    )
+    check_target(output, paths)
+    name = (
+        Path(source).name
+        if isinstance(source, str | os.PathLike) and str(source) != "-"
+        else "Ratings"
+    )
+    with rereadable(source) as source:
+        kind = _kind_of(source, options) if kind == "auto" else kind
+        if prior is not None and kind != "catalogue":
+            raise InputError(
+                f"A prior applies to a catalogue, and this is read as {kind}. Set --kind."
+            )
+        if kind == "catalogue":
+            page = catalogue_page(source, prior, seed, options)
+        elif kind == "choice":
+            page = choice_page(source, seed, options)
+        else:
+            page = raters_page(
+                source
+                if isinstance(source, RaterFit | SplitFit)
+                else fit_raters(source, seed, **options),
+                seed,
+            )
+    with replacing(output) as draft:
+        draft.write_text(page.html(name), encoding="utf-8")
+
+
+def _kind_of(source: Source, options: dict[str, Any]) -> Kind:
+    if isinstance(source, RaterFit | SplitFit) or PANEL_OPTIONS & set(options):
+        return "raters"
+    if isinstance(source, Catalogue):
+        return "catalogue"
+    layout: Any = {
+        name: value for name, value in options.items() if name in FileOptions.__annotations__
+    }
+    with open_table(
+        source, lambda names: has_pairs(names) or is_header(names, layout), layout
+    ) as table:
+        if has_pairs(table.columns):
+            return "choice"
+        return "raters" if candidates(table.columns, PANEL_NAMES) else "catalogue"

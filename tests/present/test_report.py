@@ -1,0 +1,67 @@
+import shutil
+
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+
+import rankprior as rp
+from tests.helpers import THERMOSES, frame
+
+HOSTILE = "<script>document.title='x'</script> \"$\\frac$\" {{ 7*7 }} 祈 " + "w" * 90
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking", "--disable-component-update"]
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+
+
+def catalogue():
+    return pd.read_csv(THERMOSES).assign(title=[HOSTILE, *map(str, range(19))]), "ranks first of 20"
+
+
+def panel():
+    ratings = rp.simulate.panel(16, careless=1, shift=1).ratings
+    return ratings.replace({"w16": HOSTILE}), "workers shift by +"
+
+
+def experiment():
+    return rp.simulate.crowd(rp.study.design(), people=60), "go to the one with more"
+
+
+@pytest.mark.parametrize("case", [catalogue, panel, experiment])
+def test_a_report_in_a_browser(case, browser, cli, tmp_path):
+    table, finding = case()
+    table.to_csv(tmp_path / "in.csv", index=False)
+    assert cli("report", tmp_path / "in.csv", "-o", tmp_path / "report.html").status == 0
+    for width in (1280, 360):
+        page, requests = browser.new_page(viewport={"width": width, "height": 800}), []
+        page.on("request", lambda request, seen=requests: seen.append(request.url))
+        page.goto((tmp_path / "report.html").as_uri())
+        assert finding in page.inner_text(".findings p")
+        assert "Converged" in page.inner_text("main")
+        assert (HOSTILE in page.inner_text("main")) == (case is not experiment)
+        assert page.locator("script").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert min(page.evaluate("[...document.images].map(image => image.naturalWidth)")) > 0
+        assert [url for url in requests if not url.startswith("data:")] == [page.url]
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "text"),
+    [
+        (frame([[50, 50]] * 30), {}, "cannot be told apart"),
+        (frame([[0, 0], [0, 0]]), {"prior": "reference_votes"}, "was given, not fitted"),
+        (
+            pd.DataFrame({"mean": [4.5, 3.0, 2.0], "count": [2, 40, 90]}),
+            {"scale": "1:5"},
+            "cannot be split",
+        ),
+    ],
+)
+def test_a_report_says_what_it_cannot_tell(source, options, text, tmp_path):
+    rp.report(source, tmp_path / "report.html", **options)
+    assert text in (tmp_path / "report.html").read_text()
