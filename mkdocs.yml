@@ -1,6 +1,5 @@
 site_name: rankprior
 theme:
-  name: material
   font: false
 markdown_extensions:
   - tables

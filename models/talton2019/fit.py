@@ -80,7 +80,7 @@ def build(pairs, covariance, used):
 
 def fit(pairs, covariance):
     fitter = Fitter(build(pairs, covariance, np.arange(len(PUBLISHED))), SECOND_MODE)
-    sampled = fit_model(fitter, "auto", np.random.default_rng(0), 200_000)
+    sampled = fit_model(fitter, "auto", np.random.default_rng(0), work=10_000)
     source = "the 18 summary figures of Talton et al. (2019), not to their raw answers"
     thinned = sampled.idata.isel(
         draw=slice(None, None, sampled.idata["posterior"].sizes["draw"] // 250)
@@ -117,7 +117,7 @@ def left_out(pairs, covariance):
 def main():
     pairs = read_pairs(pd.concat(map(experiment, range(DESIGNS))), {})[1]
     # A first fit tells how much each figure varies from one design and crowd to the next.
-    rough = fit(pairs, 4 * np.eye(len(PUBLISHED)))
+    rough = fit(pairs.take(slice(len(pairs) // 8)), 4 * np.eye(len(PUBLISHED)))
     variation = replicate(rough, range(1000, 1000 + REPLICATIONS))[0].cov().to_numpy()
     covariance = np.diag(np.diag(variation) + SLACK**2)
     model = fit(pairs, covariance)

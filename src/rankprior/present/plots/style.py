@@ -52,6 +52,8 @@ def legend(ax: Axes) -> None:
 
 def plain_log(ax: Axes) -> None:
     """Make the horizontal axis logarithmic, labelled 1, 10, 1k rather than in powers."""
+    if ax.dataLim.x1 <= 0:  # nothing was drawn
+        return
     ax.set_xscale("log")
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     low, high = ax.get_xlim()
