@@ -109,6 +109,11 @@ def test_scales_are_inferred_and_reported(ratings, scale):
         ("item,colour\na,red", {}, "'item', 'colour'.*--rating"),
         ("item,bad,fair,good\na,9,9,9\nb,1,2,3\nc,4,5,6", {}, "no ratings were found"),
         ("a,1,7,30\nb,4,5,6", {}, "without a header"),
+        ("item,rating\na,5\nb,good", {}, "'good' is a word among numbers"),
+        ("item,vote\na,up", {"scale": "1:5"}, "'up' is a vote"),
+        ("item,rating\n" + "a,5\na,3\n" * 150 + "b,7", {}, "'7' is off the scale"),
+        ("item,stars,count\na,4,1\na,5,3", {"scale": "1:5"}, "--rating and --weight"),
+        ("item,up,down\na,1e300,1", {}, "above the limit"),
         ("who,rating\na,1", {}, "no item column.*--item"),
         ("item,rating\na,1", {"item": "sku"}, "no column 'sku' for --item"),
         ("item,rating\na,1", {"rating": "rating", "up": "item"}, "different shapes"),
@@ -218,3 +223,7 @@ def test_ids_may_be_the_index():
     assert counts_of(pd.DataFrame({"up": [1], "down": [2]}, index=["a"])) == {"a": [2, 1]}
     crosstab = pd.crosstab(pd.Series(list("aaa"), name="sku"), pd.Series([1, 2, 3]))
     assert counts_of(crosstab) == {"a": [1, 1, 1]}
+
+
+def test_plus_and_minus_one_fit_a_prior_for_votes():
+    assert rp.rank(log_of([1, 1, -1]), VOTE_PRIOR).score[0] == pytest.approx(5 / 8)

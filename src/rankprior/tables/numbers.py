@@ -9,9 +9,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankprior.arrays import Floats
+from rankprior.arrays import Flags, Floats
 from rankprior.tables.cells import Cells
 
+MOST_COUNT = 1e15
 BLANKS = frozenset({"", "na", "n/a", "nan", "null", "none", "<na>", "#n/a", "\\n", "-"})
 _UP = (
     "true t up upvote like liked yes y positive good helpful recommended success \N{THUMBS UP SIGN}"
@@ -42,7 +43,20 @@ def read_ratings_column(cells: Cells) -> Floats:
     if numbers is None:
         point, comma = _read_both_ways(cells.values, VOTE_WORDS).values()
         numbers = np.where(np.abs(comma) < np.abs(point), comma, point)
+        if not np.isin(numbers[np.isfinite(numbers)], (0, 1)).all():
+            cells.refuse(_vote_words(cells.values), "is a word among numbers. Correct the cell.")
     return _checked(cells, numbers)
+
+
+def holds_votes(cells: Cells) -> bool:
+    """Whether a column is written as true and false, up and down, or the like."""
+    if pd.api.types.is_numeric_dtype(cells.values):
+        return bool(pd.api.types.is_bool_dtype(cells.values))
+    return bool(_vote_words(cells.values.drop_duplicates()).any())
+
+
+def _vote_words(values: pd.Series) -> Flags:
+    return np.asarray(values.astype("str").str.strip().str.casefold().isin(VOTE_WORDS))
 
 
 def read_count_columns(columns: Sequence[Cells], hints: Sequence[Cells] = ()) -> list[Floats]:
@@ -74,6 +88,7 @@ def read_count_columns(columns: Sequence[Cells], hints: Sequence[Cells] = ()) ->
             numbers = unsettled[at][mark or "."]
         numbers = _checked(cells, numbers)
         cells.refuse(numbers < 0, "is negative, which a count cannot be. Correct the cell.")
+        cells.refuse(numbers > MOST_COUNT, f"is above the limit of {MOST_COUNT:.0e} for a count.")
         counts.append(numbers + 0.0)
     return counts
 

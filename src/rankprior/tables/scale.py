@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from rankprior.arrays import Flags, Floats, Ints
 from rankprior.tables.cells import Cells
 from rankprior.tables.errors import InputError
+from rankprior.tables.numbers import holds_votes
 
 MAX_LEVELS = 1001
 TOLERANCE = 1e-6
@@ -128,6 +129,9 @@ def infer_scale(ratings: Floats, frequency: Floats) -> Scale:
 
 def strays(ratings: Floats, frequency: Floats) -> Flags:
     """Mark rare values that alone would stretch a short scale, as 55 or -1 would among 1 to 5."""
+    above_five = ratings > 5
+    if 0 < frequency[above_five].sum() <= 0.005 * frequency.sum() and ratings.min() >= 0:
+        return above_five
     usual = _usual_scale(ratings)
     evenly_spaced = len(ratings) > 2 and np.ptp(np.diff(np.sort(ratings))) < TOLERANCE
     rare = max(0.02 * frequency.sum(), 1 if frequency.sum() >= 8 else 0)
@@ -171,7 +175,11 @@ def settle_scale(
             scale = infer_scale(distinct, uses)
         except InputError as error:
             raise InputError(f"{cells.table.name}, column {cells.name!r}: {error}") from None
-    positions = scale.positions(ratings)
+    if holds_votes(cells):
+        cells.refuse(rated & (len(scale) > 2), f"is a vote, which does not fit the scale {scale}.")
+        return scale, VOTES.positions(ratings)
+    signed = scale.is_votes and not (ratings == 0).any()  # -1 and +1 under a prior for votes
+    positions = scale.positions(np.where(signed & (ratings == -1), 0, ratings))
     cells.refuse(
         rated & (positions < 0), f"is not on the scale {scale}. Correct it, or change --scale."
     )

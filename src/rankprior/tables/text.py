@@ -9,7 +9,7 @@ import charset_normalizer
 from rankprior.tables.errors import InputError
 
 BLOCK_BYTES = 1 << 20
-USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def is_gzipped(path: Path) -> bool:

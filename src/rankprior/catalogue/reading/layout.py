@@ -55,7 +55,7 @@ USUAL_NAMES: dict[str, tuple[frozenset[str], ...]] = {
     "successes": (_counted("success successes hit click conversion up upvote like positive win"),),
     "trials": (_counted("trial attempt atbat impression"), TOTAL_NAMES),
     "mean": (MEAN_NAMES, RATING_NAMES),
-    "count": (TOTAL_NAMES - {"ratings"}, TOTAL_NAMES),
+    "count": (frozenset("n"), TOTAL_NAMES - {"ratings"}, TOTAL_NAMES),
     "rating": (RATING_NAMES,),
 }
 ROLES: dict[Shape, tuple[str, ...]] = {

@@ -196,6 +196,8 @@ def _one_row_each(catalogue: Catalogue, cells: Cells, duplicates: str) -> Catalo
             else "Add the rows up with --duplicates sum, keep one with --duplicates first, "
             "or name another id column with --item."
         )
+        if ASSUMPTION in catalogue.notes and not same:
+            advice += " If each row counts one level of an item, set --rating and --weight instead."
         earlier = cells.row_of(int(first[which[np.argmax(repeat)]]))
         cells.refuse(
             repeat, f"is also on {f'row {earlier}' if earlier else 'another row'}. {advice}"
