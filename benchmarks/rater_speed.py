@@ -42,17 +42,21 @@ def by_hand(likelihood):
                 pm.LogNormal("noise", np.log(0.6 * unit), 1),
                 1 + pm.HalfNormal("spread", 1) ** -2,
             )
-            precision = pm.Gamma("precision", shape, shape * noise**2, shape=len(workers))
+            if likelihood == "normal":
+                # Here the students' precisions hardly differ, and the centred form gets stuck.
+                log_ratio = pm.Flat("z", shape=len(workers)) / pm.math.sqrt(shape)
+                density = pm.logp(pm.Gamma.dist(shape, shape), pm.math.exp(log_ratio))
+                pm.Potential("gamma", density + log_ratio - pm.math.log(shape) / 2)
+                precision = pm.math.exp(log_ratio) / noise**2
+            else:
+                precision = pm.Gamma("precision", shape, shape * noise**2, shape=len(workers))
             mean, sigma = latent[task] + bias[worker], (precision**-0.5)[worker]
             if likelihood == "normal":
                 pm.Normal("rating", mean, sigma, observed=y)
             else:
                 low, high = np.where(y == 1, -100, y - 0.5), np.where(y == 5, 100, y + 0.5)
                 pm.Potential("rating", log_diff_normal_cdf(mean, sigma, high, low).sum())
-        # From jittered starts, a chain of the normal model gets stuck.
-        compiled = nutpie.compile_pymc_model(
-            model, **({"jitter_rvs": set()} if likelihood == "normal" else {})
-        )
+        compiled = nutpie.compile_pymc_model(model)
         return nutpie.sample(compiled, chains=4, seed=0, progress_bar=False, save_warmup=False)
 
     seconds, idata = timed(fit)

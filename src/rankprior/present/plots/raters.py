@@ -89,7 +89,7 @@ def workers(fit: RaterFit, ax: Axes | None = None) -> Axes:
         ax.annotate(
             literal(row["worker"], 12), place, (4, 4), textcoords="offset points", fontsize=8
         )
-    ax.set_ylim(bottom=0)
+    ax.set_ylim(0, 1.1 * table["reliability"].max())
     legend(ax)
     return ax
 

@@ -42,7 +42,7 @@ def dots(count: int) -> dict[str, Any]:
 def legend(ax: Axes) -> None:
     """Put the legend above the data, where it hides none."""
     shown = ax.legend(
-        loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, borderaxespad=0.2
+        loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderaxespad=0.2
     )
     for handle in filter(None, shown.legend_handles):
         handle.set_alpha(max(handle.get_alpha() or 1, 0.25) if hasattr(handle, "get_width") else 1)
