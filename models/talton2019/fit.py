@@ -40,7 +40,7 @@ DIFFERING = {
     ("proportion", "counts"): 51,
 }
 ANSWERS = 100
-DESIGNS, REPLICATIONS = 40, 200
+DESIGNS, REPLICATIONS = 30, 200
 # For rounding, and for details of the design that the paper leaves open.
 SLACK = 0.5
 STRUCTURE = Structure(VOTES, DISPLAYS)
@@ -72,7 +72,9 @@ def build(pairs, covariance, used):
         expected = (
             0.5 * on_lead.any(axis=1) + (lead / 2) @ on_lead.T + reliability @ on_reliability.T
         )
-        figures = pm.Deterministic("figures", 100 * expected, dims="figure")
+        figures = 100 * expected
+        if len(used) < len(PUBLISHED):
+            pm.Deterministic("figures", figures, dims="figure")
         whiten = np.linalg.inv(np.linalg.cholesky(covariance[np.ix_(used, used)]))
         pm.Normal("published", figures[used] @ whiten.T, 1, observed=whiten @ PUBLISHED[used])
     return model
@@ -80,7 +82,7 @@ def build(pairs, covariance, used):
 
 def fit(pairs, covariance):
     fitter = Fitter(build(pairs, covariance, np.arange(len(PUBLISHED))), SECOND_MODE)
-    sampled = fit_model(fitter, "auto", np.random.default_rng(0), work=10_000)
+    sampled = fit_model(fitter, "auto", np.random.default_rng(0), work=40_000)
     source = "the 18 summary figures of Talton et al. (2019), not to their raw answers"
     thinned = sampled.idata.isel(
         draw=slice(None, None, sampled.idata["posterior"].sizes["draw"] // 250)
@@ -117,7 +119,7 @@ def left_out(pairs, covariance):
 def main():
     pairs = read_pairs(pd.concat(map(experiment, range(DESIGNS))), {})[1]
     # A first fit tells how much each figure varies from one design and crowd to the next.
-    rough = fit(pairs.take(slice(len(pairs) // 8)), 4 * np.eye(len(PUBLISHED)))
+    rough = fit(pairs.take(slice(len(pairs) // 6)), 4 * np.eye(len(PUBLISHED)))
     variation = replicate(rough, range(1000, 1000 + REPLICATIONS))[0].cov().to_numpy()
     covariance = np.diag(np.diag(variation) + SLACK**2)
     model = fit(pairs, covariance)
