@@ -18,7 +18,7 @@ def write_log(path, ratings, text_ids):
     """Write ratings in random order. Popularity is long-tailed, and items differ in quality."""
     item = "'B' || lpad(number::VARCHAR, 9, '0')" if text_ids else "number"
     duckdb.sql(
-        f"""COPY (
+        f"""SET enable_progress_bar = false; COPY (
             SELECT {item} AS item, least(5, greatest(1, round(
                 2.2 + 3 * (hash(number) % 1000) / 1000 + 4 * (u - 0.5))))::TINYINT AS rating
             FROM (

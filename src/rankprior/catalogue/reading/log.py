@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from rankprior.arrays import Floats
+from rankprior.arrays import Floats, Ints
 from rankprior.catalogue.counts import Catalogue, empty_counts
 from rankprior.catalogue.reading.layout import TOTAL_NAMES, Layout
 from rankprior.catalogue.reading.weights import TIME, WEIGHT, Weights
@@ -64,7 +64,7 @@ class Log:
         return [name for name in self.extras if name not in weights.columns]
 
     def levels(self, groups: pd.DataFrame) -> tuple[Scale, Any, list[str]]:
-        """Return the scale, each group's place on it or -1, and notes on what is left out."""
+        """Return the scale, each distinct rating's place on it or -1, and notes on what is left out."""
         cells, n = self.cells(groups, self.rating), groups[N].to_numpy(np.float64)
         scale, positions = settle_scale(
             cells, read_ratings_column(cells), n, self.declared, self.saved
@@ -81,7 +81,11 @@ class Log:
         """Count ratings per item and level, keeping the columns that never vary within an item."""
         groups = weights.table.collect(lambda frame: self.tally(frame, weights, weighting))
         ids = self.cells(groups, self.item).ids("item")
-        scale, positions, notes = self.levels(groups)
+        sums = [name for name in (N, LATE) if name in groups]
+        rating, ratings = pd.factorize(groups[self.rating], use_na_sentinel=False)
+        distinct = {name: np.bincount(rating, groups[name], len(ratings)) for name in sums}
+        scale, places, notes = self.levels(pd.DataFrame({self.rating: ratings, **distinct}))
+        positions = places[rating]
         which, items = pd.factorize(ids, sort=True)
         totals = [
             name for name in candidates(self.table.columns, TOTAL_NAMES) if name != weighting.weight
@@ -93,7 +97,7 @@ class Log:
             )
         counts, rated = empty_counts(len(items), scale), positions >= 0
         amounts: Floats = groups[WEIGHT if WEIGHT in groups else N].to_numpy(np.float64)
-        np.add.at(counts, (which[rated], positions[rated]), amounts[rated])
+        np.add.at(counts.reshape(-1), which * len(scale) + positions.clip(min=0), amounts * rated)
         attributes = other_columns(
             self.table, _constant_within(groups, which, self.kept(weights)), set()
         )
@@ -128,7 +132,9 @@ def _possible_attributes(table: Table, layout: Layout) -> list[str]:
     return [name for name in names if most[name] <= 2]
 
 
-def _constant_within(groups: pd.DataFrame, which: object, extras: list[str]) -> pd.DataFrame:
+def _constant_within(groups: pd.DataFrame, which: Ints, extras: list[str]) -> pd.DataFrame:
+    if not extras:
+        return pd.DataFrame(index=range(which.max(initial=-1) + 1))
     by_item = groups.groupby(which)
     least = by_item[extras].min()
     return least[[name for name in extras if least[name].equals(by_item[N + name].max())]]
