@@ -163,11 +163,11 @@ def _sequence(
     """Return each rating's position from 1, and the name of its worker's order, where known."""
     columns, place = {}, cells.get("position")
     if "order" in cells:
-        order = cells["order"].ids("order")
+        order = cells["order"].ids("order").astype("str").str.casefold()
         varies = order != order.groupby(worker).transform("first")
         if not varies.any():
-            columns["order"] = order.astype("str")
-        elif place is None and "order" not in options:
+            columns["order"] = order
+        elif place is None and "order" not in options and order.str.match(r"\d").all():
             place = cells["order"]  # many files call the position `order`
         else:
             cells["order"].refuse(varies.to_numpy(), "is a second order for one worker.")
