@@ -64,7 +64,7 @@ class Log:
         return [name for name in self.extras if name not in weights.columns]
 
     def levels(self, groups: pd.DataFrame) -> tuple[Scale, Any, list[str]]:
-        """Return the scale, each distinct rating's place on it or -1, and notes on what is left out."""
+        """Return the scale, each distinct rating's place or -1, and notes on what is left out."""
         cells, n = self.cells(groups, self.rating), groups[N].to_numpy(np.float64)
         scale, positions = settle_scale(
             cells, read_ratings_column(cells), n, self.declared, self.saved
