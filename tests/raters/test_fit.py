@@ -2,7 +2,7 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import rankprior as rp
@@ -87,6 +87,7 @@ def test_saturation_starts_strictly_after_an_end_is_used():
 
 
 @given(st.lists(st.floats(0, 6), min_size=8, max_size=8), st.floats(-4, 4), st.floats(-4, 4))
+@example([2, 5, 0, 0, 0, 0, 0, 0], 2, -1)
 def test_simulated_sequences_match_rating_one_at_a_time(values, top, bottom):
     ratings = pd.DataFrame(
         {"worker": "w", "task": range(8), "rating": [1, 5] * 4, "position": range(8)}

@@ -104,11 +104,13 @@ def shuffled(panel: Panel, rng: np.random.Generator) -> Panel:
 def rate_in_sequence(design: Design, unshifted: Floats, shifts: Mapping[str, Floats]) -> Floats:
     """Return the ratings that result when each shift starts once its own end has been used."""
     ratings = design.observed(unshifted)
-    # A rating depends only on earlier ones, so each pass settles one more of the two ends.
-    for _ in ENDS:
+    # A rating depends only on earlier ones, so each pass settles at least one more position.
+    for _ in range(int(np.diff(design.panel.starts).max())):
         flags = saturated(design.panel, design.settings.saturation, ratings)
         moved = sum(shifts[SHIFTS[end]] * flags[end] for end in flags if SHIFTS[end] in shifts)
-        ratings = design.observed(unshifted + moved)
+        ratings, before = design.observed(unshifted + moved), ratings
+        if np.array_equal(ratings, before):
+            break
     return ratings
 
 
