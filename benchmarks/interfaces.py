@@ -32,7 +32,7 @@ SIMULATIONS = ["catalogue", "marketplace", "crowd-error", "panel", "crowd"]
 def inputs(large):
     return {
         "stars": data.as_table(data.long_tailed(100_000 if large else 50, 5, seed=7)),
-        "panel": rp.simulate.panel(400 if large else 20, order="random", seed=7).ratings,
+        "panel": rp.simulate.panel(400 if large else 20, design="random", seed=7).ratings,
         "choices": rp.simulate.crowd(
             rp.study.design(7), people=3000 if large else 100, pairs_each=14
         ),

@@ -98,7 +98,7 @@ def scaling():
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         for size in [100_000, 1_000_000]:
-            study = rp.simulate.panel(size // 25, size // 50, tasks_each=25, order="none")
+            study = rp.simulate.panel(size // 25, size // 50, tasks_each=25, design="none")
             study.ratings.to_csv(Path(folder) / "in.csv", index=False)
             seconds, peak = run_command(COMMAND, "raters", Path(folder) / "in.csv", "-o", folder)
             rows.append({"Ratings": size, "Seconds": round(seconds, 1), "Peak GB": round(peak, 2)})

@@ -12,8 +12,8 @@ import pytensor.tensor as pt
 
 import rankprior as rp
 from models.cards import parameters, write_results
+from rankprior.choice.figures import figure_weights
 from rankprior.choice.fit import SECOND_MODE
-from rankprior.choice.measures import figure_weights
 from rankprior.choice.model import add_parameters
 from rankprior.choice.options import DISPLAYS
 from rankprior.choice.preference import Structure

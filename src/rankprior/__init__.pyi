@@ -4,9 +4,9 @@ from . import simulate as simulate
 from . import study as study
 from .catalogue.counts import Catalogue as Catalogue
 from .catalogue.evaluation.checks import predictive_check as predictive_check
-from .catalogue.evaluation.checks import sensitivity as sensitivity
 from .catalogue.evaluation.held_out import evaluate as evaluate
 from .catalogue.evaluation.orders import compare_order as compare_order
+from .catalogue.evaluation.sensitivity import sensitivity as sensitivity
 from .catalogue.posterior.api import posterior as posterior
 from .catalogue.posterior.api import rank as rank
 from .catalogue.posterior.snapshot import Posterior as Posterior
@@ -16,8 +16,8 @@ from .catalogue.prior.value import Prior as Prior
 from .catalogue.reading.read import read_ratings as read_ratings
 from .choice.fit import compare_rules as compare_rules
 from .choice.fit import fit_choice as fit_choice
+from .choice.prediction import choose as choose
 from .choice.result import ChoiceFit as ChoiceFit
-from .choice.result import choose as choose
 from .inference.diagnostics import ConvergenceError as ConvergenceError
 from .loading import load as load
 from .present.report.write import report as report

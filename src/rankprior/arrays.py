@@ -59,10 +59,14 @@ def distinct_rows(columns: Iterable[NDArray[Any]]) -> tuple[Ints, Ints]:
     return positions, which
 
 
+def threads() -> int:
+    return min(os.cpu_count() or 1, 8)
+
+
 def in_blocks[T](work: Callable[[slice], T], size: int, step: int) -> list[T]:
     """Apply a function to successive slices, on several threads. There is always one slice."""
     blocks = [slice(at, at + step) for at in range(0, max(size, 1), step)]
     if len(blocks) == 1:
         return [work(blocks[0])]
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+    with ThreadPoolExecutor(threads()) as pool:
         return list(pool.map(work, blocks))

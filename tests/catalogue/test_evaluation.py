@@ -88,7 +88,7 @@ def test_unit_weights_change_nothing_in_a_random_split():
 
 def test_the_command_on_a_table_of_counts(cli):
     outcome = cli(
-        "evaluate", THERMOSES, "--prior", "reference_stars", "--by", "bayesian_average:25"
+        "evaluate", THERMOSES, "--prior", "reference_stars", "--methods", "bayesian_average:25"
     )
     assert {"fitted", "fitted_dirichlet", "reference_stars", "bayesian_average:25"} <= set(
         outcome.table.method
@@ -122,7 +122,7 @@ def test_predictive_checks_pass_the_true_prior_and_fail_a_wrong_one():
     )
     assert right.p_value.between(0.004, 0.996).all()
     assert wrong.set_index("statistic").p_value["sd of item means, over 10 ratings"] == 0
-    vague = rp.predictive_check(catalogue, kind="prior", draws=50)
+    vague = rp.predictive_check(catalogue, draw_from="prior", draws=50)
     assert (vague.upper - vague.lower)[0] > 10 * (right.upper - right.lower)[0]
 
 
@@ -144,7 +144,7 @@ def test_a_simulated_catalogue_gives_its_prior_back():
 
 def test_thompson_finds_a_newcomer_that_wilson_buries():
     table = (
-        rp.simulate.marketplace(VOTE_PRIOR, ["wilson", "thompson"], items=60, runs=6)
+        rp.simulate.marketplace(VOTE_PRIOR, ["wilson", "thompson"], n_items=60, runs=6)
         .groupby("policy")
         .mean()
     )
@@ -172,7 +172,7 @@ def test_the_error_of_a_crowd_follows_theory():
 @pytest.mark.parametrize(
     "command",
     [
-        "catalogue --items 5",
+        "catalogue --n-items 5",
         "marketplace --runs 2 --steps 8",
         "crowd-error",
         "panel --careless 2",
@@ -183,3 +183,19 @@ def test_simulation_commands_repeat_exactly(cli, command):
     first, again = (cli("simulate", *command.split()) for _ in range(2))
     assert first.out == again.out
     assert len(first.table) >= 4
+
+
+def test_an_outside_order_may_be_a_column_of_ranks(write):
+    outside = write("Best sellers\nRank;Code\n3;a\n1;c\n2;b")
+    assert rp.compare_order(["c", "b", "a"], outside, item="code").spearman == pytest.approx(1)
+    with pytest.raises(rp.InputError, match=r"share 0 ids.*--item"):
+        rp.compare_order(["x", "y"], outside)
+
+
+def test_a_check_draws_from_the_hyperpriors_of_a_saved_fit(tmp_path):
+    votes, path = rp.simulate.catalogue(VOTE_PRIOR, 100), tmp_path / "prior.json"
+    rp.fit_prior(votes, hyperpriors={"shares": [0.9, 0.1]}).save(path)
+    check = rp.predictive_check(votes, path, draw_from="prior", draws=30)
+    assert check.predicted[0] == pytest.approx(0.1, abs=0.03)
+    with pytest.raises(rp.InputError, match="no hyperpriors"):
+        rp.predictive_check(votes, VOTE_PRIOR, draw_from="prior")

@@ -110,3 +110,14 @@ def test_simulation_based_calibration(levels, groups):
     )
     assert stats.kstest(pd.DataFrame(ranks).to_numpy().ravel(), "uniform").pvalue > 0.005
     assert np.mean(held) == pytest.approx(0.9, abs=0.045)
+
+
+def test_many_groups_need_no_nuts_and_get_honest_effects():
+    rng = np.random.default_rng(1)
+    shifts, brand = rng.normal(0, 0.6, 150), rng.integers(150, size=1500)
+    n = rng.integers(1, 20, len(brand))
+    up = rng.binomial(n, special.expit(shifts[brand] + rng.normal(1, 0.5, len(brand))))
+    table = frame(np.c_[n - up, up]).assign(brand=brand)
+    effects = rp.fit_prior(table, "importance", group="brand").effects
+    errors = effects["shift"] - (shifts - shifts[brand].mean())[effects.group.astype(int)]
+    assert (errors / effects.sd).std() == pytest.approx(1, abs=4 / np.sqrt(2 * 150))

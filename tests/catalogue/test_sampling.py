@@ -98,7 +98,7 @@ def test_probabilities_and_losses_match_numerical_integration():
         )
         for own in BETAS
     ]
-    assert list(by_item(FEW.ranks(k=1, draws=40_000)).p_top) == pytest.approx(best, abs=0.01)
+    assert list(by_item(FEW.ranks(top=1, draws=40_000)).p_top) == pytest.approx(best, abs=0.01)
     expected_best = over_unit(lambda x: 1 - np.prod([b.cdf(x) for b in BETAS]))
     losses = by_item(FEW.expected_loss(draws=40_000))
     assert list(losses.expected_loss) == pytest.approx(
@@ -185,3 +185,13 @@ def test_version_1_opens():
 def test_too_many_draws_are_refused_at_once():
     with pytest.raises(rp.InputError, match="limit"):
         FEW.sample(10**12)
+
+
+@pytest.mark.parametrize("prior", ["reference_votes", "reference_stars"])
+def test_draws_in_blocks_are_independent_and_ignore_the_number_of_threads(prior, monkeypatch):
+    levels = len(rp.load(prior).scale)
+    posterior = rp.posterior(frame(np.ones((400, levels))), rp.load(prior).with_strength(3))
+    draws = posterior.sample(2000).to_numpy()
+    monkeypatch.setattr("os.cpu_count", lambda: 1)
+    assert np.array_equal(draws, posterior.sample(2000))
+    assert np.abs(np.corrcoef(draws.T) - np.eye(400)).max() < 6 / np.sqrt(2000)

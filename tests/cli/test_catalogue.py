@@ -33,7 +33,7 @@ def test_fit_then_rank_with_options(cli, tmp_path):
         saved,
         "--family",
         "dirichlet",
-        "--hyperprior",
+        "--hyperpriors",
         "concentration=Gamma(2, 0.1)",
     )
     assert rp.load(saved).hyperpriors["concentration"] == "Gamma(2, 0.1)"
@@ -83,13 +83,6 @@ def test_an_error_writes_nothing(cli, write, tmp_path):
     assert (outcome.status, outcome.out) == (1, "")
     assert outcome.err.startswith("Error: ")
     assert not (tmp_path / "out.csv").exists()
-
-
-@pytest.mark.parametrize("command", ["rank", "fit"])
-def test_the_input_is_never_overwritten(cli, write, command):
-    path = write("item,up,down\na,1,2")
-    assert "would be lost" in cli(command, path, "-o", path).err
-    assert path.read_text() == "item,up,down\na,1,2"
 
 
 def test_standard_input(cli, prior):

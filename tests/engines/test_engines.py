@@ -207,7 +207,7 @@ def test_the_printed_distance_holds_on_other_items(cli, thermos_fit, tmp_path):
         cli("export", tmp_path / "prior.json", "--to", "duckdb"),
         rp.export_sql(thermos_fit, "duckdb"),
     )
-    assert (outcome.out.strip(), outcome.err.strip()) == (score.sql, score.summary)
+    assert (outcome.out.strip(), outcome.err.strip()) == (score.sql, score.description)
     items = rp.simulate.catalogue(thermos_fit, 2000, median=30, seed=1)
     items.columns = ["item", "n1", "n2", "n3", "n4", "n5", "truth"]
     misses = (

@@ -6,9 +6,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import rankprior as rp
-from rankprior.raters.checks import rate_in_sequence
 from rankprior.raters.design import Design
 from rankprior.raters.options import Settings
+from rankprior.raters.predictive import rate_in_sequence
 from rankprior.raters.reading import read_panels
 from tests.helpers import SAMPLES
 
@@ -58,7 +58,7 @@ def test_the_bare_equation_finds_a_shift_in_mere_drift_and_the_default_does_not(
 
 
 def test_the_two_ends_shift_separately():
-    ratings = rp.simulate.panel(200, order="random", shift=-0.6, bottom_shift=0.6).ratings
+    ratings = rp.simulate.panel(200, design="random", shift=-0.6, bottom_shift=0.6).ratings
     shifts = rp.fit_raters(ratings).shift.head(2)
     assert list(shifts.end) == ["top", "bottom"]
     assert list(shifts["shift"]) == pytest.approx([-0.6, 0.6], abs=0.15)
@@ -141,7 +141,7 @@ def test_the_papers_tables(fit):
 
 def test_held_out_workers_and_the_placebo_tell_a_shift_from_none():
     real, none = (
-        rp.fit_raters(rp.simulate.panel(60, order="random", shift=shift).ratings)
+        rp.fit_raters(rp.simulate.panel(60, design="random", shift=shift).ratings)
         for shift in (-0.8, 0)
     )
     gains = [each.compare(folds=2).iloc[0] for each in (real, none)]
@@ -163,7 +163,7 @@ def test_the_predictive_check_singles_out_a_worker_the_model_does_not_describe()
 
 @pytest.mark.parametrize("order", ["none", "random"])
 def test_careless_and_contrary_workers_are_flagged_and_given_little_weight(order):
-    study = rp.simulate.panel(20, 60, order=order, careless=2, contrary=2, shift=0, seed=4)
+    study = rp.simulate.panel(20, 60, design=order, careless=2, contrary=2, shift=0, seed=4)
     fit = rp.fit_raters(study.ratings)
     assert list(fit.workers.flag) == list(study.workers.kind.replace("sound", ""))
     assert fit.workers.reliability[16:].max() < fit.workers.reliability[:16].median() / 3
@@ -175,7 +175,7 @@ def test_careless_and_contrary_workers_are_flagged_and_given_little_weight(order
 
 @pytest.mark.parametrize("options", [{}, {"likelihood": "normal"}, {"slope": True}])
 def test_no_task_follows_a_worker_who_never_varies_or_rated_once(options):
-    study = rp.simulate.panel(12, 30, order="none", seed=5)
+    study = rp.simulate.panel(12, 30, design="none", seed=5)
     flat = pd.DataFrame({"worker": "flat", "task": study.tasks.task, "rating": 3})
     once = pd.DataFrame({"worker": ["once"], "task": "t01", "rating": 1})
     before, after = (
@@ -189,7 +189,7 @@ def test_no_task_follows_a_worker_who_never_varies_or_rated_once(options):
 
 
 def test_groups_that_share_no_task_are_reported():
-    ratings = rp.simulate.panel(8, 12, order="none").ratings
+    ratings = rp.simulate.panel(8, 12, design="none").ratings
     fit = rp.fit_raters(ratings[(ratings.worker < "w5") == (ratings.task < "t07")])
     assert "2 groups that share no task" in str(fit)
     assert list(fit.tasks.group) == [1] * 6 + [2] * 6
@@ -197,7 +197,7 @@ def test_groups_that_share_no_task_are_reported():
 
 
 def test_one_order_and_one_saturation_point_give_no_shift_without_gold():
-    study = rp.simulate.panel(20, order="forward", shift=0)
+    study = rp.simulate.panel(20, design="forward", shift=0)
     late = study.ratings.position > 15
     ratings = study.ratings.assign(late=late, rating=study.ratings.rating + 0.6 * late)
     options = {"saturation": "late", "likelihood": "normal", "drift": False}
@@ -217,12 +217,12 @@ def test_no_shift_is_claimed_for_a_worker_who_never_saturates(fit):
 
 
 def test_a_task_rated_twice_counts_twice():
-    ratings = rp.simulate.panel(5, 8, order="none").ratings
+    ratings = rp.simulate.panel(5, 8, design="none").ratings
     assert rp.fit_raters(pd.concat([ratings, ratings.query("task == 't1'")[:1]])).tasks.n[0] == 6
 
 
 def test_gold_anchors_a_crowd_that_rates_high_but_only_when_named():
-    study = rp.simulate.panel(10, 30, order="none", scale="-10:10:0.02", noise=1)
+    study = rp.simulate.panel(10, 30, design="none", scale="-10:10:0.02", noise=1)
     truth = study.tasks.set_index("task").score
     ratings = study.ratings.assign(
         rating=study.ratings.rating + 2, gold=study.ratings.task.map(truth[:6])

@@ -15,7 +15,7 @@ def full_model():
 
 
 def gold_and_own_hyperpriors():
-    study = rp.simulate.panel(12, 14, order="random", slope_sd=0.2, seed=2)
+    study = rp.simulate.panel(12, 14, design="random", slope_sd=0.2, seed=2)
     hyperpriors = {
         "bias_sd": pm.Gamma.dist(4, 8),
         "drift_sd": 0.1,
@@ -26,7 +26,7 @@ def gold_and_own_hyperpriors():
 
 
 def separate_groups():
-    ratings = rp.simulate.panel(14, 20, order="none", seed=3).ratings
+    ratings = rp.simulate.panel(14, 20, design="none", seed=3).ratings
     return ratings[(ratings.worker < "w08") == (ratings.task < "t11")], {"likelihood": "normal"}
 
 

@@ -14,18 +14,15 @@ from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.catalogue.reading.read import Expected, read_expecting
 from rankprior.catalogue.scores import as_votes
 from rankprior.choice.options import DISPLAYS, Display
-from rankprior.choice.pairs import Pairs
-from rankprior.choice.result import ChoiceFit, as_choice_fit
-from rankprior.tables.atomic import PathLike
-from rankprior.tables.cells import beside
-from rankprior.tables.engine import sort_order
+from rankprior.choice.pairs import Pairs, above_each_level
+from rankprior.choice.prediction import predicted_shares
+from rankprior.choice.result import ChoiceFit, Model, as_choice_fit, shipped_for
 from rankprior.tables.errors import require_choice
-from rankprior.tables.scale import VOTES
+from rankprior.tables.ids import sort_order
+from rankprior.tables.own_columns import beside
 from rankprior.tables.sources import Source
 
 SIZE_BANDS, RIVALS_PER_BAND = 12, 20
-
-type Model = ChoiceFit | PathLike | None
 
 
 def crowd_ranking(
@@ -76,16 +73,16 @@ def inversions(
     for prefix, at in (("", upper), ("next_", upper + 1)):
         own = {"item": catalogue.items.take(at), "raw_mean": means[at], "n": n[at]}
         columns |= {prefix + name: values for name, values in own.items()}
-    shares = even.shares(pairs.take(upper)).rename(columns={"p_a": "p_next"})
+    shares = predicted_shares(even, pairs.take(upper)).rename(columns={"p_a": "p_next"})
     table = pd.DataFrame(columns).join(shares).query("p_next > 0.5")
     return table.sort_values("p_next", ascending=False, kind="stable", ignore_index=True)
 
 
 def _read(model: Model, source: Source, options: ReadOptions) -> tuple[ChoiceFit, Catalogue]:
-    given = None if model is None else as_choice_fit(model, VOTES)
+    given = None if model is None else as_choice_fit(model)
     expected = Expected(scale_of_means=given.structure.scale if given else None)
     catalogue = read_expecting(source, expected, options)
-    return given or as_choice_fit(None, catalogue.scale), catalogue
+    return given or shipped_for(catalogue.scale), catalogue
 
 
 def _rivals(n: Floats, means: Floats, which: Ints) -> Ints:
@@ -110,6 +107,6 @@ def _pairs(
     up, down = as_votes(rows, catalogue.scale.values)
     above = None
     if fit.structure.learns_utilities and catalogue.scale == fit.structure.scale:
-        above = rows[:, ::-1].cumsum(axis=1)[:, -2::-1][places].swapaxes(1, 2)
+        above = above_each_level(rows[places].swapaxes(1, 2))
     shown = np.full(places.shape[1], DISPLAYS.index(display) if display else -1)
     return Pairs(up[places], (up + down)[places].round(9), shown, catalogue.scale, above)

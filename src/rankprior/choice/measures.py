@@ -143,8 +143,7 @@ def time_to_rank(
 
 
 def contention(choices: Source, **options: Unpack[PairOptions]) -> pd.DataFrame:
-    """Return the mean reliability in each cell of the paper's 16 by 16 grid, by display and
-    category.
+    """Return the mean reliability by display, category and cell of the paper's 16 by 16 grid.
 
     Bins run from 0 to 3: shares by quarters, and counts up to 10, 100, 1,000 and beyond.
     """
@@ -159,50 +158,3 @@ def contention_cells(table: pd.DataFrame) -> pd.DataFrame:
     }
     grouped = table.assign(**bins).groupby(["display", "category", *bins])["reliability"]
     return grouped.agg(reliability="mean", pairs="size").reset_index()
-
-
-def figure_weights(pairs: Pairs) -> dict[str, tuple[Floats, Floats]]:
-    """Express each of the paper's summary figures as weights on every pair's p_a - 1/2 and
-    reliability.
-
-    A figure that is a share of choices adds one half to its weighted sum.
-    """
-    category, shown, none = category_of(pairs), pairs.display.clip(min=0), np.zeros(len(pairs))
-    below = (pairs.share < 0.5).all(axis=0)
-    figures = {}
-    for number in (1, 2, 3):
-        among = (category == number) & (shown == 0)
-        figures[f"category {number}: share choosing"] = (
-            favoured_side(pairs) * _mean_over(among),
-            none,
-        )
-        figures[f"category {number}: reliability"] = (none, _mean_over(among))
-        fall = _mean_over(among & ~below) - _mean_over(among & below)
-        figures[f"category {number}: fall when both are below 50%"] = (none, fall)
-    for at, display in enumerate(DISPLAYS):
-        weights = _mean_over((category == 4) & (shown == at))
-        figures[f"category 4, {display}: reliability"] = (none, weights)
-        for rule in ("laplace", "wilson"):
-            figures[f"category 4, {display}: agrees with {rule.title()}"] = (
-                scored_side(pairs, rule) * weights,
-                none,
-            )
-    return figures
-
-
-def _mean_over(among: Any) -> Floats:
-    return ratio(among, among.sum())
-
-
-def figures(choices: Source, **options: Unpack[PairOptions]) -> pd.Series:
-    """Return the paper's 18 summary figures, in percent, for these choices."""
-    table, pairs, _ = by_pair(read_choices(choices, options))
-    lead, agreed = (
-        (table["n_chose_a"] / table["n_people"] - 0.5).to_numpy(),
-        table["reliability"].to_numpy(),
-    )
-    found = {
-        name: 0.5 * on_lead.any() + on_lead @ lead + on_reliability @ agreed
-        for name, (on_lead, on_reliability) in figure_weights(pairs).items()
-    }
-    return 100 * pd.Series(found)

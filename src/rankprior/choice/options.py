@@ -10,8 +10,8 @@ RULES = ("proportion", "difference", "laplace", "wilson")
 Display = Literal["complete", "proportion", "counts"]
 
 
-class PairColumns(TypedDict, total=False):
-    """How the pairs were shown, and which columns hold the choices.
+class DisplayOptions(TypedDict, total=False):
+    """How the pairs were shown.
 
     Parameters
     ----------
@@ -19,17 +19,26 @@ class PairColumns(TypedDict, total=False):
         How votes were shown, for a table without a display column.
     scale
         The scale of mean ratings, as LOW:HIGH. By default the model's, or else 1:5.
+    """
+
+    display: Display
+    scale: Span
+
+
+class ChoiceColumns(TypedDict, total=False):
+    """Which columns hold the choices. Each has usual names.
+
+    Parameters
+    ----------
     chosen
         The column that says a or b.
     person
         The column that says who chose.
     """
 
-    display: Display
-    scale: Span
     chosen: str
     person: str
 
 
-class PairOptions(PairColumns, FileOptions):
+class PairOptions(DisplayOptions, ChoiceColumns, FileOptions):
     """Every option for reading pairs."""

@@ -79,3 +79,8 @@ class Choices:
     chose_a: Floats
     people: Floats
     person: Ints | None
+
+
+def above_each_level(histograms: Floats) -> Floats:
+    """Turn counts by option, level and pair into `Pairs.above`."""
+    return histograms[:, ::-1].cumsum(axis=1)[:, -2::-1]

@@ -39,6 +39,11 @@ class Structure:
     def coords(self) -> dict[str, Any]:
         return {"display": self.displays[1:], "step": self.scale.levels[1:]}
 
+    @property
+    def scale_of_means(self) -> Scale | None:
+        """The scale to assume for mean ratings, if the model was fitted on one."""
+        return None if self.scale.is_votes else self.scale
+
     def default_hyperpriors(self) -> dict[str, str]:
         """Return weak hyperpriors. Weights are on the probit scale, and shares run from 0 to 1."""
         if self.rule:

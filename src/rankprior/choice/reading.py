@@ -14,12 +14,13 @@ from rankprior.catalogue.counts import place_levels
 from rankprior.catalogue.reading.layout import USUAL_NAMES
 from rankprior.catalogue.reading.level_names import level_families
 from rankprior.choice.options import DISPLAYS, PairOptions
-from rankprior.choice.pairs import Choices, Pairs
-from rankprior.tables.cells import Cells, collect_rows, other_columns
+from rankprior.choice.pairs import Choices, Pairs, above_each_level
+from rankprior.tables.cells import Cells, collect_rows
 from rankprior.tables.errors import InputError, listing, require_choice
 from rankprior.tables.names import USER_NAMES, candidates, chosen_column, only, vocabulary
 from rankprior.tables.numbers import read_count_columns, read_ratings_column
 from rankprior.tables.options import given_options
+from rankprior.tables.own_columns import other_columns
 from rankprior.tables.scale import VOTES, Scale, declared_scale
 from rankprior.tables.sources import Source, open_table
 from rankprior.tables.table import Table
@@ -182,7 +183,7 @@ def _pairs(
         histograms = np.array(
             [place_levels(side.T, own, scale, table.name).T for side in counts.swapaxes(0, 1)]
         )
-        above = histograms[:, ::-1].cumsum(axis=1)[:, -2::-1]
+        above = above_each_level(histograms)
         up = np.diff(scale.values) / np.ptp(scale.values) @ above
         return Pairs(up, counts.sum(axis=0), display, scale, above), numbers
     scale = scale or FIVE_STARS

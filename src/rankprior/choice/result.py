@@ -1,4 +1,4 @@
-"""A fitted choice model: predictions, and the saved form."""
+"""A fitted choice model, and its saved form."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -7,22 +7,21 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
-from scipy.special import erf, logsumexp
+from scipy.special import logsumexp
 
 from rankprior.arrays import Flags, Floats, frozen, in_blocks
 from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.choice.likelihood import Tally
-from rankprior.choice.options import DISPLAYS, Display, PairOptions
+from rankprior.choice.options import Display, PairOptions
 from rankprior.choice.pairs import Pairs
 from rankprior.choice.preference import VECTORS, Parameters, Structure
-from rankprior.choice.reading import read_choices, read_pairs
+from rankprior.choice.reading import read_choices
 from rankprior.inference.diagnostics import Diagnostics
-from rankprior.inference.draws import as_tree
+from rankprior.inference.draws import as_tree, parameter_table
 from rankprior.inference.storage import decoding, describe, read_json, write_json
 from rankprior.tables.atomic import PathLike
-from rankprior.tables.cells import beside
-from rankprior.tables.errors import InputError, interval_tails
-from rankprior.tables.scale import VOTES, Scale
+from rankprior.tables.printing import Parts, Printable
+from rankprior.tables.scale import Scale
 from rankprior.tables.sources import Source
 
 if TYPE_CHECKING:
@@ -32,7 +31,7 @@ if TYPE_CHECKING:
     from rankprior.inference.fitting import Sampled
 
 FORMAT, VERSION = "rankprior.choice", 1
-PREDICTION_DRAWS, PAIRS_AT_ONCE = 400, 200
+PREDICTION_DRAWS = 400
 MOST_LOG_LIKELIHOODS = 100_000_000
 
 
@@ -55,7 +54,7 @@ class Coverage:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ChoiceFit:
+class ChoiceFit(Printable):
     """The result of `fit_choice`, or a shipped model.
 
     Attributes
@@ -125,20 +124,10 @@ class ChoiceFit:
 
     def summary(self, interval: float = 0.9) -> pd.DataFrame:
         """Return each parameter's mean and interval."""
-        rows = []
-        for name, values in self.draws.items():
-            labels = (
-                [f"{name}[{label}]" for label in self.structure.coords[VECTORS[name]]]
-                if name in VECTORS
-                else [name]
-            )
-            for label, own in zip(labels, values.reshape(-1, len(labels)).T, strict=True):
-                rows.append((label, own.mean(), *np.quantile(own, interval_tails(interval))))
-        return pd.DataFrame(rows, columns=["parameter", "mean", "lower", "upper"])
+        return parameter_table(self._posterior(), self.draws, interval)
 
-    def __repr__(self) -> str:
-        table = self.summary().to_string(index=False, float_format="{:.3f}".format)
-        return f"Choice model fitted to {self.source}. {self.diagnostics}\n{table}"
+    def _parts(self) -> Parts:
+        return [f"Choice model fitted to {self.source}. {self.diagnostics}", self.summary()]
 
     def predict(
         self, pairs: Source, interval: float = 0.9, **options: Unpack[PairOptions]
@@ -148,46 +137,14 @@ class ChoiceFit:
         `p_a` comes with `lower` and `upper`. `contention` runs from 0, where all agree, to 1 at
         an even split. `extrapolated` marks a pair unlike those that the model was fitted on.
         """
-        table, read = read_pairs(pairs, options, self.assumed_scale)
-        return beside(self.shares(read, interval), table, after=0)
+        from rankprior.choice.prediction import choose
 
-    def shares(self, pairs: Pairs, interval: float = 0.9) -> pd.DataFrame:
-        """Predict for pairs that are already read."""
-        structure, tail = self.structure, interval_tails(interval)[0]
-        if (
-            structure.learns_utilities
-            and pairs.above is not None
-            and pairs.scale != structure.scale
-        ):
-            raise InputError(
-                f"The model knows levels {structure.scale}, and the pairs have {pairs.scale}."
-            )
-        given = {
-            name: own if name in VECTORS else own[:, None]
-            for name, own in self._thinned(PREDICTION_DRAWS).items()
-        }
-        distinct, which = pairs.distinct()
-
-        def summarise(at: slice) -> Floats:
-            draws = np.sort(structure.share(given, distinct.take(at), erf).T.copy())
-            edge = round(tail * (draws.shape[1] - 1))
-            contention = 1 - np.abs(2 * draws - 1).mean(axis=1)
-            return np.array([draws.mean(axis=1), draws[:, edge], draws[:, -1 - edge], contention])
-
-        found = np.hstack(in_blocks(summarise, len(distinct), PAIRS_AT_ONCE))[:, which]
-        known = [-1, *map(DISPLAYS.index, structure.displays)]
-        unlike = pairs.scale.is_votes != structure.scale.is_votes or (
-            structure.learns_utilities and pairs.above is None
-        )
-        table = pd.DataFrame(found.T, columns=["p_a", "lower", "upper", "contention"])
-        return table.assign(
-            extrapolated=self.coverage.misses(pairs) | ~np.isin(pairs.display, known) | unlike
-        )
+        return choose(pairs, self, interval, **options)
 
     def log_predictive(self, source: Source, **options: Unpack[PairOptions]) -> Floats:
         """Return the log probability of each new person's choices, or else of each row's."""
-        tally = Tally.of(read_choices(source, options, self.assumed_scale))
-        by_draw = self._log_likelihoods(tally, self._thinned(PREDICTION_DRAWS))
+        tally = Tally.of(read_choices(source, options, self.structure.scale_of_means))
+        by_draw = self._log_likelihoods(tally, thinned(self.draws, PREDICTION_DRAWS))
         return logsumexp(by_draw, axis=0) - np.log(len(by_draw))
 
     def rank(
@@ -218,13 +175,12 @@ class ChoiceFit:
         }
         write_json(path, FORMAT, VERSION, content)
 
-    @property
-    def assumed_scale(self) -> Scale | None:
-        return None if self.structure.scale.is_votes else self.structure.scale
-
     def with_log_likelihood(self) -> "xr.DataTree":
         assert self._tally is not None
-        tree, values = self._posterior(), self._log_likelihoods(self._tally, self._thinned(None))
+        tree, values = (
+            self._posterior(),
+            self._log_likelihoods(self._tally, thinned(self.draws, None)),
+        )
         shaped = values.reshape(*self.draws["lapse"].shape, -1)
         unit = "person" if self._tally.by_person else "row"
         tree["log_likelihood"] = as_tree({"choices": shaped}, {"choices": [unit]}, {})["posterior"]
@@ -235,11 +191,6 @@ class ChoiceFit:
             self.draws, {name: [dim] for name, dim in VECTORS.items()}, self.structure.coords
         )
 
-    def _thinned(self, size: int | None) -> dict[str, Floats]:
-        total = self.draws["lapse"].size
-        at = np.linspace(0, total - 1, min(size or total, total)).astype(int)
-        return {name: own.reshape(total, *own.shape[2:])[at] for name, own in self.draws.items()}
-
     def _log_likelihoods(self, tally: Tally, draws: Mapping[str, Floats]) -> Floats:
         nodes = tally.nodes_needed(self.structure, self.typical)
 
@@ -248,6 +199,13 @@ class ChoiceFit:
             return tally.log_likelihood(self.structure, given, nodes)
 
         return np.array(in_blocks(one, len(draws["lapse"]), 1))
+
+
+def thinned(draws: Mapping[str, Floats], size: int | None) -> dict[str, Floats]:
+    """Return evenly spaced draws, with chains and draws on one axis."""
+    total = draws["lapse"].size
+    at = np.linspace(0, total - 1, min(size or total, total)).astype(int)
+    return {name: own.reshape(total, *own.shape[2:])[at] for name, own in draws.items()}
 
 
 def load_choice(path: PathLike, document: Mapping[str, Any]) -> ChoiceFit:
@@ -267,22 +225,13 @@ def load_choice(path: PathLike, document: Mapping[str, Any]) -> ChoiceFit:
         )
 
 
-def as_choice_fit(model: ChoiceFit | PathLike | None, scale: Scale) -> ChoiceFit:
-    """Accept a fit, its path or its name. Without one, take the shipped model for the scale."""
-    if isinstance(model, ChoiceFit):
-        return model
-    name = model or ("talton2019" if scale.is_votes else "powell2017")
-    return load_choice(name, read_json(name))
+type Model = ChoiceFit | PathLike | None
 
 
-def choose(
-    pairs: Source,
-    model: ChoiceFit | PathLike | None = None,
-    interval: float = 0.9,
-    **options: Unpack[PairOptions],
-) -> pd.DataFrame:
-    """Predict as `ChoiceFit.predict` does, by default with the shipped model for the pairs."""
-    if model is not None:
-        return as_choice_fit(model, VOTES).predict(pairs, interval, **options)
-    table, read = read_pairs(pairs, options)
-    return beside(as_choice_fit(None, read.scale).shares(read, interval), table, after=0)
+def as_choice_fit(model: ChoiceFit | PathLike) -> ChoiceFit:
+    """Accept a fit, its path or its name."""
+    return model if isinstance(model, ChoiceFit) else load_choice(model, read_json(model))
+
+
+def shipped_for(scale: Scale) -> ChoiceFit:
+    return as_choice_fit("talton2019" if scale.is_votes else "powell2017")

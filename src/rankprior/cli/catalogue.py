@@ -1,37 +1,29 @@
 """Commands that rank a catalogue and sample from it."""
 
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 import rankprior as rp
-from rankprior.catalogue.reading.options import ColumnOptions, GroupOptions
-from rankprior.cli.common import (
+from rankprior.cli.flags import (
+    CatalogueFlags,
+    Destination,
     File,
-    FileFlags,
+    GroupFlags,
     Hyperpriors,
     Interval,
     Method,
     Output,
+    SavedPrior,
     Seed,
     Top,
-    check_output,
-    emit,
-    merged,
-    pairs,
+    Utilities,
+    read_assignments,
+    read_utilities,
 )
-from rankprior.tables.errors import InputError, listing
+from rankprior.cli.output import checked_options, emit
+from rankprior.tables.errors import InputError, flag
 from rankprior.tables.options import split_list
-
-ColumnFlags = Annotated[ColumnOptions | None, Parameter(name="*", group="Columns")]
-GroupFlags = Annotated[GroupOptions | None, Parameter(name="*", group="Groups")]
-SavedPrior = Annotated[
-    str | None, Parameter(help="A saved or shipped prior. By default one is fitted.")
-]
-Utilities = Annotated[
-    str | None, Parameter(help="What each level is worth, as in 1=-2,2=-1,3=0,4=1,5=3.")
-]
 
 
 def rank(
@@ -46,9 +38,8 @@ def rank(
     percentile: bool = False,
     top: Top = None,
     seed: Seed = 0,
-    columns: ColumnFlags = None,
     groups: GroupFlags = None,
-    layout: FileFlags = None,
+    reading: CatalogueFlags | None = None,
 ) -> None:
     """Rank items, best first, each with a score and an interval.
 
@@ -59,30 +50,24 @@ def rank(
     percentile
         Add a strictly positive percentile, for a search engine's rank feature.
     """
-    options = merged(columns, groups, layout)
-    check_output(output, file, prior, options.get("items"))
-    worth = read_utilities(utilities)
-    emit(
-        rp.rank(
-            file, prior, by, worth, interval=interval, percentile=percentile, seed=seed, **options
-        ),
-        output,
-        top,
-    )
+    options = checked_options(output, (file, prior), groups, reading)
+    options |= {"interval": interval, "percentile": percentile, "seed": seed}
+    emit(rp.rank(file, prior, by, read_utilities(utilities), **options), output, top)
 
 
 def fit(
     file: File,
     /,
     *,
-    output: Annotated[Path, Parameter(alias="-o")],
+    output: Destination,
     method: Method = "auto",
     family: Literal["auto", "mixture", "dirichlet"] = "auto",
     hyperpriors: Hyperpriors = None,
+    nodes: int | None = None,
+    subsample: Annotated[bool, Parameter(negative="--no-subsample")] = True,
     seed: Seed = 0,
-    columns: ColumnFlags = None,
     groups: GroupFlags = None,
-    layout: FileFlags = None,
+    reading: CatalogueFlags | None = None,
 ) -> None:
     """Learn a catalogue's prior and save it.
 
@@ -92,25 +77,27 @@ def fit(
         The JSON file to write.
     family
         auto is a Beta for two levels and the shifted mixture for more; dirichlet is the textbook.
+    nodes
+        The size of the mixture's grid. By default 41, or more where the data can resolve it.
+    subsample
+        Whether a catalogue with very many distinct rows may be fitted to a balanced sample.
     """
-    from rankprior.tables.atomic import check_target
-
-    options, chosen = merged(columns, groups, layout), pairs(hyperpriors, "--hyperprior")
-    check_target(output, (file, options.get("items")))
-    rp.fit_prior(file, method, seed, family=family, hyperpriors=chosen, **options).save(output)
+    options = checked_options(output, (file,), groups, reading, is_table=False)
+    options |= {"family": family, "nodes": nodes, "subsample": subsample}
+    chosen = read_assignments(hyperpriors, "--hyperpriors")
+    rp.fit_prior(file, method, seed, hyperpriors=chosen, **options).save(output)
 
 
 def posterior(
     file: File,
     /,
     *,
-    output: Annotated[Path, Parameter(alias="-o")],
+    output: Destination,
     prior: SavedPrior = None,
     utilities: Utilities = None,
     seed: Seed = 0,
-    columns: ColumnFlags = None,
     groups: GroupFlags = None,
-    layout: FileFlags = None,
+    reading: CatalogueFlags | None = None,
 ) -> None:
     """Save every item's posterior, for a process that serves slates.
 
@@ -119,10 +106,7 @@ def posterior(
     output
         The Parquet file to write.
     """
-    from rankprior.tables.atomic import check_target
-
-    options = merged(columns, groups, layout)
-    check_target(output, (file, prior, options.get("items")))
+    options = checked_options(output, (file, prior), groups, reading, is_table=False)
     rp.posterior(file, prior, read_utilities(utilities), seed=seed, **options).save(output)
 
 
@@ -136,9 +120,8 @@ def slate(
     utilities: Utilities = None,
     output: Output = None,
     seed: Seed = 0,
-    columns: ColumnFlags = None,
     groups: GroupFlags = None,
-    layout: FileFlags = None,
+    reading: CatalogueFlags | None = None,
 ) -> None:
     """Draw a Thompson slate. Another seed gives another slate.
 
@@ -153,22 +136,17 @@ def slate(
 
     from rankprior.catalogue.posterior.storage import is_posterior
 
-    options = merged(columns, groups, layout)
-    check_output(output, file, prior, options.get("items"))
+    options = checked_options(output, (file, prior), groups, reading)
     if not is_posterior(file):
         found = rp.posterior(file, prior, read_utilities(utilities), **options)
     elif unused := [
         *options,
         *(name for name, given in (("prior", prior), ("utilities", utilities)) if given),
     ]:
-        raise InputError(f"A saved posterior is complete, so {listing(unused)} cannot apply.")
+        raise InputError(
+            f"A saved posterior is complete, so {', '.join(map(flag, unused))} cannot apply."
+        )
     else:
         found = rp.load(file)
     ids = found.thompson(k, None if candidates is None else split_list(candidates), seed)
     emit(pd.DataFrame({"item": ids, "rank": range(1, len(ids) + 1)}), output, k)
-
-
-def read_utilities(text: str | None) -> Any:
-    if text is None or "=" in text:
-        return pairs(text.split(",") if text else None, "--utilities")
-    return text.split(",")

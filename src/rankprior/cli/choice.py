@@ -1,33 +1,26 @@
 """Commands for choices between two items."""
 
-from pathlib import Path
-from typing import Annotated, Literal
-
-from cyclopts import Parameter
+from typing import Any, Literal
 
 import rankprior as rp
-from rankprior.choice.options import Display, PairColumns
-from rankprior.cli.catalogue import ColumnFlags
-from rankprior.cli.common import (
+from rankprior.cli.flags import (
+    CatalogueFlags,
+    ChoiceFlags,
+    Destination,
+    DisplayFlags,
     File,
     FileFlags,
     Hyperpriors,
     Interval,
     Method,
+    Model,
     Output,
     Seed,
+    Shown,
     Top,
-    check_output,
-    emit,
-    merged,
-    pairs,
+    read_assignments,
 )
-
-PairFlags = Annotated[PairColumns | None, Parameter(name="*", group="Pairs")]
-Model = Annotated[
-    str | None,
-    Parameter(help="A saved or shipped model. By default talton2019, or powell2017 for stars."),
-]
+from rankprior.cli.output import checked_options, emit
 
 
 def choose(
@@ -38,24 +31,25 @@ def choose(
     output: Output = None,
     interval: Interval = 0.9,
     top: Top = None,
-    columns: PairFlags = None,
+    shown: DisplayFlags = None,
     layout: FileFlags = None,
 ) -> None:
     """Predict the share of people who pick A from each pair."""
-    check_output(output, file, model)
-    emit(rp.choose(file, model, interval, **merged(columns, layout)), output, top)
+    options = checked_options(output, (file, model), shown, layout)
+    emit(rp.choose(file, model, interval, **options), output, top)
 
 
 def fit_choice(
     file: File,
     /,
     *,
-    output: Annotated[Path, Parameter(alias="-o")],
+    output: Destination,
     rule: Literal["proportion", "difference", "laplace", "wilson"] | None = None,
     method: Method = "auto",
     hyperpriors: Hyperpriors = None,
     seed: Seed = 0,
-    columns: PairFlags = None,
+    shown: DisplayFlags = None,
+    columns: ChoiceFlags = None,
     layout: FileFlags = None,
 ) -> None:
     """Fit the choice model to an experiment, save it, and print its parameters.
@@ -67,13 +61,9 @@ def fit_choice(
     rule
         Fit this pure rule instead of the full model.
     """
-    from rankprior.tables.atomic import check_target
-
-    check_target(output, (file,))
-    chosen = pairs(hyperpriors, "--hyperprior")
-    fit = rp.fit_choice(
-        file, seed, rule=rule, method=method, hyperpriors=chosen, **merged(columns, layout)
-    )
+    options = checked_options(output, (file,), shown, columns, layout, is_table=False)
+    chosen = read_assignments(hyperpriors, "--hyperpriors")
+    fit = rp.fit_choice(file, seed, rule=rule, method=method, hyperpriors=chosen, **options)
     fit.save(output)
     emit(fit.summary(), None)
 
@@ -84,11 +74,10 @@ def crowd(
     *,
     model: Model = None,
     inversions: bool = False,
-    display: Display | None = None,
+    display: Shown = None,
     output: Output = None,
     top: Top = None,
-    columns: ColumnFlags = None,
-    layout: FileFlags = None,
+    reading: CatalogueFlags | None = None,
 ) -> None:
     """Rank a catalogue as the crowd would.
 
@@ -96,11 +85,9 @@ def crowd(
     ----------
     inversions
         Take the file's order as a ranking, and list the neighbours that people would swap.
-    display
-        How votes are shown.
     """
     from rankprior.choice import crowd_ranking
 
-    check_output(output, file, model)
+    options: Any = checked_options(output, (file, model), reading)
     make = crowd_ranking.inversions if inversions else crowd_ranking.crowd_ranking
-    emit(make(model, file, display, merged(columns, layout)), output, top)  # type: ignore[arg-type]
+    emit(make(model, file, display, options), output, top)

@@ -7,7 +7,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import rankprior as rp
-from rankprior.cli.catalogue import Utilities, read_utilities
+from rankprior.cli.flags import Utilities, read_utilities
+from rankprior.cli.output import checked_options
 
 log = logging.getLogger(__name__)
 
@@ -49,21 +50,16 @@ def export(
     rating
         The column of single ratings, for an aggregate to use with GROUP BY.
     """
-    from rankprior.tables.atomic import check_target, replacing
+    from rankprior.tables.atomic import replacing
 
-    columns = {
-        "levels": levels,
-        "up": up,
-        "down": down,
-        "mean": mean,
-        "count": count,
-        "rating": rating,
-    }
-    score = rp.export_sql(prior, to, read_utilities(utilities), **columns)
+    checked_options(output, (prior,), is_table=False)
+    worth = read_utilities(utilities)
+    score = rp.export_sql(
+        prior, to, worth, levels=levels, up=up, down=down, mean=mean, count=count, rating=rating
+    )
     if output is None:
         print(score.sql)
     else:
-        check_target(output, (prior,))
         with replacing(output) as draft:
             draft.write_text(score.sql + "\n", encoding="utf-8")
-    log.info("%s", score.summary)
+    log.info("%s", score.description)

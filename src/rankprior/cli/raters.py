@@ -2,14 +2,27 @@
 
 import logging
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import rankprior as rp
-from rankprior.cli.common import File, FileFlags, Hyperpriors, Interval, Seed, merged, pairs
-from rankprior.raters.options import PanelColumns
+from rankprior.cli.flags import (
+    Destination,
+    File,
+    FileFlags,
+    Gold,
+    Hyperpriors,
+    Interval,
+    RatingFlags,
+    Seed,
+    Split,
+    WorkerFlags,
+    merged,
+    read_assignments,
+    read_gold,
+)
+from rankprior.raters.options import MOST_SWEEPS
 from rankprior.tables.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,7 +30,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-PanelFlags = Annotated[PanelColumns | None, Parameter(name="*", group="Columns")]
 ANALYSES = ("by_position", "divergence", "saturation_region")
 CHECKS = ("predictive_check", "compare", "placebo")
 
@@ -26,20 +38,21 @@ def raters(
     file: File,
     /,
     *,
-    output: Annotated[Path, Parameter(alias="-o")],
+    output: Destination,
     likelihood: Literal["auto", "rounded", "normal"] = "auto",
     saturation: str = "sequence",
     slope: Annotated[bool | None, Parameter(negative="--no-slope")] = None,
     drift: Annotated[bool | None, Parameter(negative="--no-drift")] = None,
-    gold: str | None = None,
-    split: str | None = None,
+    gold: Gold = None,
+    split: Split = None,
     checks: bool = False,
     interval: Interval = 0.9,
     method: Literal["auto", "gibbs", "nuts"] = "auto",
     hyperpriors: Hyperpriors = None,
-    most_sweeps: int | None = None,
+    most_sweeps: int = MOST_SWEEPS,
     seed: Seed = 0,
-    columns: PanelFlags = None,
+    workers: WorkerFlags = None,
+    ratings: RatingFlags = None,
     layout: FileFlags = None,
 ) -> None:
     """Estimate task scores, and each worker's bias, reliability and saturation shift.
@@ -56,10 +69,6 @@ def raters(
         Let workers differ in how much of the scale they use. On by default with a shift.
     drift
         Let ratings drift with position. On by default with a shift.
-    gold
-        A column of known scores, blank for other tasks, or TASK=SCORE pairs separated by commas.
-    split
-        A column whose values are fitted separately, each on its own scale.
     checks
         Also write a predictive check, a comparison on held-out workers and a placebo fit.
     method
@@ -79,12 +88,13 @@ def raters(
         saturation=saturation,
         slope=slope,
         drift=drift,
-        gold=pairs(gold.split(","), "--gold") if gold and "=" in gold else gold,  # type: ignore[arg-type]
+        gold=read_gold(gold),
         split=split,
         interval=interval,
         method=method,
-        hyperpriors=pairs(hyperpriors, "--hyperprior"),
-        **merged(columns, layout, {"most_sweeps": most_sweeps} if most_sweeps else None),
+        hyperpriors=read_assignments(hyperpriors, "--hyperpriors"),
+        most_sweeps=most_sweeps,
+        **merged(workers, ratings, layout),
     )
     tables = {"tasks": fit.tasks, "workers": fit.workers, "shift": fit.shift}
     tables |= {name: _table(fit, name) for name in ANALYSES}

@@ -5,12 +5,20 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 
 import rankprior as rp
-from rankprior.cli.catalogue import ColumnFlags
-from rankprior.cli.choice import Model, PairFlags
-from rankprior.cli.common import File, FileFlags, Output, Seed, check_output, emit, merged
+from rankprior.cli.flags import (
+    CatalogueFlags,
+    DisplayFlags,
+    File,
+    FileFlags,
+    Model,
+    Output,
+    Seed,
+    read_numbers,
+)
+from rankprior.cli.output import checked_options, emit
 from rankprior.tables.options import split_list
 
-Source = Annotated[str, Parameter(help="The saved or shipped prior that items come from.")]
+Prior = Annotated[str, Parameter(help="The saved or shipped prior that items come from.")]
 Items = Annotated[int, Parameter(help="How many items.")]
 Shift = Annotated[float, Parameter(help="The crowd's shift after using the top of the scale.")]
 Tasks = Annotated[int, Parameter(help="How many tasks.")]
@@ -18,22 +26,23 @@ Tasks = Annotated[int, Parameter(help="How many tasks.")]
 
 def catalogue(
     *,
-    prior: Source = "reference_stars",
-    items: Items = 1000,
+    prior: Prior = "reference_stars",
+    n_items: Items = 1000,
     median: Annotated[float, Parameter(help="The median number of ratings.")] = 12,
+    tail: Annotated[float, Parameter(help="The standard deviation of their log.")] = 1.8,
     output: Output = None,
     seed: Seed = 0,
 ) -> None:
     """Draw a catalogue with long-tailed numbers of ratings, and its true means."""
-    check_output(output, prior)
-    emit(rp.simulate.catalogue(prior, items, median=median, seed=seed), output)
+    checked_options(output, (prior,))
+    emit(rp.simulate.catalogue(prior, n_items, median=median, tail=tail, seed=seed), output)
 
 
 def marketplace(
     *,
-    prior: Source = "reference_votes",
+    prior: Prior = "reference_votes",
     policies: str = "raw_mean,wilson,mean,thompson",
-    items: Items = 200,
+    n_items: Items = 200,
     steps: int = 400,
     runs: int = 20,
     output: Output = None,
@@ -50,9 +59,9 @@ def marketplace(
     runs
         How many markets to average.
     """
-    check_output(output, prior)
+    checked_options(output, (prior,))
     table = rp.simulate.marketplace(
-        prior, split_list(policies), items=items, steps=steps, runs=runs, seed=seed
+        prior, policies, n_items=n_items, steps=steps, runs=runs, seed=seed
     )
     measures = {
         "regret": ("regret", "mean"),
@@ -67,28 +76,33 @@ def rank_history(
     file: File,
     /,
     *,
-    follow: Annotated[str, Parameter(help="The ids to follow, separated by commas.")],
-    methods: Annotated[
-        str, Parameter(help="fitted, classic scores or priors, with commas.")
-    ] = "fitted,raw_mean",
+    follow: str,
+    methods: str = "fitted,raw_mean",
+    points: int = 30,
     output: Output = None,
     seed: Seed = 0,
-    columns: ColumnFlags = None,
-    layout: FileFlags = None,
+    reading: CatalogueFlags | None = None,
 ) -> None:
-    """Follow items' percentile ranks as the ratings arrive."""
-    check_output(output, file, *split_list(methods))
+    """Follow items' percentile ranks as the ratings arrive.
+
+    Parameters
+    ----------
+    follow
+        The ids to follow, separated by commas.
+    methods
+        fitted, classic scores or priors, separated by commas.
+    points
+        How many times to rank along the way.
+    """
+    options = checked_options(output, (file, *split_list(methods)), reading)
     emit(
-        rp.simulate.rank_history(
-            file, split_list(follow), split_list(methods), seed=seed, **merged(columns, layout)
-        ),
-        output,
+        rp.simulate.rank_history(file, follow, methods, points=points, seed=seed, **options), output
     )
 
 
 def crowd_error(*, output: Output = None, seed: Seed = 0) -> None:
     """Show the error of a crowd's average as it grows, for independent and correlated guesses."""
-    check_output(output)
+    checked_options(output)
     emit(rp.simulate.crowd_error(seed=seed), output)
 
 
@@ -97,7 +111,7 @@ def panel(
     workers: int = 44,
     tasks: Tasks = 25,
     shift: Shift = 0.6,
-    order: Literal["forward_reverse", "forward", "random", "none"] = "forward_reverse",
+    design: Literal["forward_reverse", "forward", "random", "none"] = "forward_reverse",
     tasks_each: int | None = None,
     careless: int = 0,
     contrary: int = 0,
@@ -110,21 +124,21 @@ def panel(
     ----------
     workers
         How many workers.
-    order
+    design
         The order in which they see the tasks.
     tasks_each
         For a sparse crowd, how many random tasks each worker rates.
     careless
-        How many of them answer at random.
+        How many workers answer at random.
     contrary
-        How many of them answer in reverse.
+        How many workers answer in reverse.
     """
-    check_output(output)
+    checked_options(output)
     study = rp.simulate.panel(
         workers,
         tasks,
         shift=shift,
-        order=order,
+        design=design,
         tasks_each=tasks_each,
         careless=careless,
         contrary=contrary,
@@ -136,20 +150,18 @@ def panel(
 def shift_power(
     *,
     shift: Shift,
-    workers: Annotated[list[int] | None, Parameter(help="A size to try. May be repeated.")] = None,
+    workers: Annotated[
+        str, Parameter(help="How many workers to try, separated by commas.")
+    ] = "10,20,40,80",
     tasks: Tasks = 25,
     studies: Annotated[int, Parameter(help="How many studies to fit at each size.")] = 20,
     output: Output = None,
     seed: Seed = 0,
 ) -> None:
     """Estimate how many workers a study needs to find a shift."""
-    check_output(output)
-    emit(
-        rp.simulate.shift_power(
-            shift, workers or (10, 20, 40, 80), studies=studies, tasks=tasks, seed=seed
-        ),
-        output,
-    )
+    checked_options(output)
+    sizes = read_numbers(workers, int, "--workers")
+    emit(rp.simulate.shift_power(shift, sizes, studies=studies, tasks=tasks, seed=seed), output)
 
 
 def crowd(
@@ -165,17 +177,14 @@ def crowd(
     ] = None,
     output: Output = None,
     seed: Seed = 0,
-    columns: PairFlags = None,
+    shown: DisplayFlags = None,
     layout: FileFlags = None,
 ) -> None:
     """Simulate people choosing between pairs, for the fit-choice command."""
-    check_output(output, file, model)
-    shown = rp.study.design(seed) if file is None else file
+    options = checked_options(output, (file, model), shown, layout)
+    pairs = rp.study.design(seed) if file is None else file
     emit(
-        rp.simulate.crowd(
-            shown, model, people, pairs_each=pairs_each, seed=seed, **merged(columns, layout)
-        ),
-        output,
+        rp.simulate.crowd(pairs, model, people, pairs_each=pairs_each, seed=seed, **options), output
     )
 
 

@@ -5,46 +5,53 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 import rankprior as rp
-from rankprior.cli.catalogue import ColumnFlags, GroupFlags, SavedPrior
-from rankprior.cli.common import File, FileFlags, Interval, Output, Seed, check_output, emit, merged
+from rankprior.cli.flags import (
+    CatalogueFlags,
+    File,
+    FileFlags,
+    GroupFlags,
+    Interval,
+    Output,
+    SavedPrior,
+    Seed,
+    read_numbers,
+)
+from rankprior.cli.output import checked_options, emit
+from rankprior.tables.options import split_list
 
 
 def evaluate(
     file: File,
     /,
     *,
-    prior: list[str] | None = None,
-    by: list[str] | None = None,
+    methods: str | None = None,
+    prior: str | None = None,
     holdout: float = 0.3,
-    split: Literal["auto", "time", "random"] = "auto",
+    holdout_by: Literal["auto", "time", "random"] = "auto",
     top: int | None = None,
     output: Output = None,
     seed: Seed = 0,
-    columns: ColumnFlags = None,
     groups: GroupFlags = None,
-    layout: FileFlags = None,
+    reading: CatalogueFlags | None = None,
 ) -> None:
     """Compare the fitted prior with every classic score, on held-out ratings.
 
     Parameters
     ----------
+    methods
+        Further rows, separated by commas: classic scores such as bayesian_average:25, or priors.
     prior
-        A saved or shipped prior to compare too. May be repeated.
-    by
-        A classic score with your own constant, such as bayesian_average:25. May be repeated.
+        A saved or shipped prior, for one more row.
     holdout
         The share of ratings to hold out.
-    split
+    holdout_by
         auto holds out the latest ratings where they have times, and else random ones.
     top
         How many items top_k averages. By default a tenth of them, up to 100.
     """
-    options, methods = (
-        merged(columns, groups, layout),
-        {name: name for name in (*(prior or ()), *(by or ()))},
-    )
-    check_output(output, file, *methods, options.get("items"))
-    emit(rp.evaluate(file, methods, seed, holdout=holdout, split=split, top=top, **options), output)
+    options = checked_options(output, (file, prior, *split_list(methods or ())), groups, reading)
+    options |= {"prior": prior, "holdout": holdout, "holdout_by": holdout_by, "top": top}
+    emit(rp.evaluate(file, methods, seed, **options), output)
 
 
 def check(
@@ -52,26 +59,26 @@ def check(
     /,
     *,
     prior: SavedPrior = None,
-    kind: Literal["posterior", "prior"] = "posterior",
+    draw_from: Literal["posterior", "prior"] = "posterior",
+    draws: int = 200,
     interval: Interval = 0.9,
     output: Output = None,
     seed: Seed = 0,
-    columns: ColumnFlags = None,
     groups: GroupFlags = None,
-    layout: FileFlags = None,
+    reading: CatalogueFlags | None = None,
 ) -> None:
     """Compare a catalogue with ones simulated from its prior.
 
     Parameters
     ----------
-    kind
+    draw_from
         posterior simulates from the fitted prior, and prior from the hyperpriors.
+    draws
+        How many catalogues to simulate.
     """
-    options = merged(columns, groups, layout)
-    check_output(output, file, prior, options.get("items"))
-    emit(
-        rp.predictive_check(file, prior, kind=kind, interval=interval, seed=seed, **options), output
-    )
+    options = checked_options(output, (file, prior), groups, reading)
+    options |= {"draw_from": draw_from, "draws": draws, "interval": interval, "seed": seed}
+    emit(rp.predictive_check(file, prior, **options), output)
 
 
 def sensitivity(
@@ -79,30 +86,44 @@ def sensitivity(
     /,
     *,
     prior: SavedPrior = None,
+    strengths: Annotated[
+        str, Parameter(help="Multiples of the prior's strength, separated by commas.")
+    ] = "0.25,0.5,2,4",
     top: Annotated[int, Parameter(help="How many items to watch.")] = 10,
     output: Output = None,
     seed: Seed = 0,
-    columns: ColumnFlags = None,
     groups: GroupFlags = None,
-    layout: FileFlags = None,
+    reading: CatalogueFlags | None = None,
 ) -> None:
     """Show how the top of the ranking moves with the prior's strength and the utilities."""
-    options = merged(columns, groups, layout)
-    check_output(output, file, prior, options.get("items"))
-    emit(rp.sensitivity(file, prior, top=top, seed=seed, **options), output)
+    options = checked_options(output, (file, prior), groups, reading)
+    times = read_numbers(strengths, float, "--strengths")
+    emit(rp.sensitivity(file, prior, strengths=times, top=top, seed=seed, **options), output)
 
 
-def compare_order(ranking: str, order: str, /, *, top: int = 10, output: Output = None) -> None:
+def compare_order(
+    ranking: str,
+    order: str,
+    /,
+    *,
+    top: int = 10,
+    item: str | None = None,
+    output: Output = None,
+    layout: FileFlags = None,
+) -> None:
     """Measure how far a ranking agrees with an outside order.
 
     Parameters
     ----------
     ranking
-        A table whose rows are in order, such as the result of rank.
+        A table in the order of its column rank, or else of its rows.
     order
-        Another such table.
+        Another such table, to which --item and the options for reading apply.
     top
         How many items top_overlap looks at.
+    item
+        The column of item ids.
     """
-    check_output(output, ranking, order)
-    emit(rp.compare_order(ranking, order, top).to_frame().T.astype({"items": int}), output)
+    options = checked_options(output, (ranking, order), layout)
+    measures = rp.compare_order(ranking, order, top, item=item, **options)
+    emit(measures.to_frame().T.astype({"items": int}), output)

@@ -1,17 +1,17 @@
 """Run Markov chains on threads until they converge, in bounded memory."""
 
 import logging
-import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from rankprior.arrays import Floats
+from rankprior.arrays import Floats, threads
 from rankprior.inference.diagnostics import MAX_R_HAT, Diagnostics, judge_chains
 from rankprior.tables.progress import REPORT_SECONDS
 
@@ -39,19 +39,13 @@ def run_chains(
     fits = (n for n in (50, 25, 10) if 4 * len(chains) * BATCHES * n * size <= MOST_BYTES)
     kept = next(fits, 4)
     run, aim = _Run(chains, size, kept, closely), AIMED_R_HAT if kept == BATCH else MAX_R_HAT
-    with ThreadPoolExecutor(min(len(chains), os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(len(chains), threads())) as pool:
         for _ in range(WARM_UP // BATCH):
             list(pool.map(lambda chain: chain(BATCH, np.empty((1, size), np.float32)), chains))
         thin, first = 1, 0
         while True:
             for batch in range(first, BATCHES):
-                list(
-                    pool.map(
-                        run.extend,
-                        range(len(chains)),
-                        *([each] * len(chains) for each in (batch, thin)),
-                    )
-                )
+                list(pool.map(partial(run.extend, batch, thin), range(len(chains))))
                 run.report(f"sweep {(batch + 1) * BATCH * thin:,} of {BATCHES * BATCH * thin:,}")
             diagnostics = run.judge(thin)
             r_hat = diagnostics.r_hat or np.inf
@@ -75,7 +69,7 @@ class _Run:
         self.variances = np.empty_like(self.means)
         self.reported = time.monotonic()
 
-    def extend(self, chain: int, batch: int, thin: int) -> None:
+    def extend(self, batch: int, thin: int, chain: int) -> None:
         fresh = np.empty((BATCH, self.draws.shape[-1]), np.float32)
         self.chains[chain](thin, fresh)
         kept = self.draws.shape[2]
@@ -90,9 +84,8 @@ class _Run:
         for batch in range(BATCHES // 2):
             pair = slice(2 * batch, 2 * batch + 2)
             for draws in (self.draws, self.watched):
-                draws[:, batch] = np.concatenate([draws[:, 2 * batch], draws[:, 2 * batch + 1]], 1)[
-                    :, ::2
-                ]
+                both = np.concatenate([draws[:, 2 * batch], draws[:, 2 * batch + 1]], axis=1)
+                draws[:, batch] = both[:, ::2]
             between = self.means[:, pair].var(axis=1)
             self.variances[:, batch] = self.variances[:, pair].mean(axis=1) + between
             self.means[:, batch] = self.means[:, pair].mean(axis=1)

@@ -11,7 +11,7 @@ from pymc.initial_point import make_initial_point_expression
 from pytensor.graph.replace import graph_replace, vectorize_graph
 
 from rankprior.arrays import Floats
-from rankprior.inference.interpreter import interpret, interpreted
+from rankprior.inference.interpreter import flattened, interpret, interpreted
 from rankprior.inference.sparse_rows import with_sparse_products
 
 
@@ -59,7 +59,9 @@ class Density:
     def values(self, points: Floats, batch: int) -> Floats:
         """Evaluate many points, `batch` at a time. An impossible point gives minus infinity."""
         with np.errstate(all="ignore"):
-            parts = [self._batched(points[at : at + batch]) for at in range(0, len(points), batch)]
+            parts = [
+                self._batched(points[at : at + batch])[0] for at in range(0, len(points), batch)
+            ]
         values = np.concatenate(parts)
         return np.where(np.isfinite(values), values, -np.inf)
 
@@ -80,7 +82,7 @@ class Density:
 
     @cached_property
     def _batched(self) -> Callable[..., Any]:
-        return self._over_points(self._logp)
+        return self._over_points([self._logp])
 
     @cached_property
     def _named_values(self) -> Callable[..., Any]:
@@ -88,7 +90,7 @@ class Density:
             graphs = self._model.replace_rvs_by_values(self._named)
             return self._over_points(graph_replace(graphs, self._parts, strict=False))
 
-    def _over_points(self, graph: Any) -> Callable[..., Any]:
+    def _over_points(self, graphs: list[Any]) -> Callable[..., Any]:
         points = pt.matrix("points", shape=(None, len(self.start)))
         with interpreted():
-            return interpret([points], vectorize_graph(graph, {self._point: points}))
+            return interpret([points], vectorize_graph(flattened(graphs), {self._point: points}))

@@ -10,6 +10,7 @@ from rankprior.tables.errors import RankpriorError
 if TYPE_CHECKING:
     import xarray as xr
 
+CHAINS = 4
 MIN_ESS = 400
 MAX_R_HAT = 1.01
 MAX_PARETO_K = 0.7

@@ -10,7 +10,7 @@ import xarray as xr
 
 from rankprior.arrays import Floats
 from rankprior.inference.density import Density
-from rankprior.inference.diagnostics import ConvergenceError, Diagnostics
+from rankprior.inference.diagnostics import CHAINS, ConvergenceError, Diagnostics
 from rankprior.inference.draws import as_tree
 from rankprior.inference.importance import find_modes, importance_sample
 from rankprior.tables.errors import InputError, require_choice
@@ -19,8 +19,6 @@ from rankprior.tables.progress import reporting
 log = logging.getLogger(__name__)
 
 type Method = Literal["auto", "importance", "nuts"]
-
-CHAINS = 4
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ def fit_model(fitter: Fitter, method: Method, rng: np.random.Generator, work: in
     if sampled is None:
         raise ConvergenceError(Diagnostics("importance", 0, 0), None, "No mode was found.")
     if not sampled.diagnostics.converged:
-        advice = "Try method 'nuts'." if method == "importance" else "Try narrower hyperpriors."
+        advice = "Try --method nuts." if method == "importance" else "Try narrower --hyperpriors."
         raise ConvergenceError(sampled.diagnostics, sampled.idata, advice)
     return sampled
 

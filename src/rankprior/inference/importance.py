@@ -12,14 +12,17 @@ from rankprior.arrays import Floats
 from rankprior.inference.density import Density
 from rankprior.inference.diagnostics import Diagnostics
 
-ROUNDS = 6
+ROUNDS = 7
 # Nearly normal first, as large catalogues are; heavier tails once that has fallen short.
 FIRST_DEGREES, LATER_DEGREES = 40.0, 5.0
 WIDEST = 10.0
+# Past this many parameters, draws are too few to refit a proposal, and heavy tails waste them.
+MANY_PARAMETERS = 20
 NEGLIGIBLE_HEIGHT = 10.0
 FEWEST_DRAWS, MOST_DRAWS = 512, 6000
-# In array elements: the work allowed for the first and for later rounds, and what stays in cache.
-ROUND_WORK, BATCH_WORK = (40_000_000, 200_000_000), 500_000
+# In array elements: the work allowed for the first round, for later ones, and for one call, which
+# must be long enough to hide the interpreter's overhead.
+FIRST_WORK, LATER_WORK, BATCH_WORK = 40_000_000, 200_000_000, 6_000_000
 
 
 @dataclass(frozen=True)
@@ -111,12 +114,13 @@ def importance_sample(
     While the weights are poor, a further proposal is fitted to them. All draws stay in use,
     weighted against the mixture of the proposals so far.
     """
-    size, later_size = (
-        int(np.clip(budget // work, FEWEST_DRAWS, MOST_DRAWS)) // 2 * 2 for budget in ROUND_WORK
-    )
+    size = int(np.clip(FIRST_WORK // work, FEWEST_DRAWS, MOST_DRAWS)) // 2 * 2
+    later_size = min(LATER_WORK // work, MOST_DRAWS) // 2 * 2
     batch = max(BATCH_WORK // work, 1)
-    proposals, sizes = list(modes), [size] * len(modes)
-    points = np.concatenate([mode.draw(size, rng) for mode in modes])
+    wide = len(modes[0].centre) > MANY_PARAMETERS
+    proposals = [_balanced(density, mode, rng) if wide else mode for mode in modes]
+    sizes = [size] * len(modes)
+    points = np.concatenate([each.draw(size, rng) for each in proposals])
     target = density.values(points, batch)
     while True:
         mixture = logsumexp(
@@ -128,13 +132,11 @@ def importance_sample(
         comfortable = diagnostics.converged and ess >= size * (0.5 if pareto_k < 0.6 else 0.9)
         if comfortable or len(proposals) - len(modes) + 1 == ROUNDS:
             return points, weights, diagnostics
-        proposals.append(_refit(points, weights, proposals[-1]))
-        sizes.append(max(later_size, len(points) // 4 * 2))
+        proposals.append(proposals[0] if wide else _refit(points, weights, proposals[-1]))
+        sizes.append(max(later_size, len(points) if wide else len(points) // 4 * 2))
         fresh = proposals[-1].draw(sizes[-1], rng)
-        points, target = (
-            np.concatenate([points, fresh]),
-            np.append(target, density.values(fresh, batch)),
-        )
+        points = np.concatenate([points, fresh])
+        target = np.append(target, density.values(fresh, batch))
 
 
 def smooth_weights(log_ratios: Floats) -> tuple[Floats, float]:
@@ -145,6 +147,22 @@ def smooth_weights(log_ratios: Floats) -> tuple[Floats, float]:
     with np.errstate(all="ignore"):
         log_weights, pareto_k = array_stats.psislw(log_ratios.max() - log_ratios)
     return np.exp(log_weights), float(pareto_k)
+
+
+def _balanced(density: Density, mode: Proposal, rng: np.random.Generator) -> Proposal:
+    """Move and stretch a proposal until the gradients at its draws are as a normal's would be.
+
+    Among hundreds of parameters, slight skews add up and carry the mass away from the mode.
+    """
+    centre, root = mode.centre, mode.root
+    for _ in range(3):
+        half = rng.standard_normal((40, len(centre)))
+        steps = np.concatenate([half, -half])
+        gradients = [density.value_and_gradient(point)[1] for point in centre + steps @ root.T]
+        excess = np.nan_to_num(np.array(gradients) @ root + steps, posinf=0, neginf=0)
+        centre = centre + root @ excess.mean(axis=0).clip(-3, 3)
+        root = root / np.sqrt(1 - (excess * steps).mean(axis=0).clip(-1, 0.5))
+    return Proposal(centre, root, 5.0 * len(centre))
 
 
 def _refit(points: Floats, weights: Floats, last: Proposal) -> Proposal:

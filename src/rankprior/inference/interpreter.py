@@ -8,8 +8,11 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
+from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.mode import Mode
-from pytensor.graph.rewriting.basic import in2out, node_rewriter
+from pytensor.compile.rewriting import inline_ofg_node
+from pytensor.graph.fg import FunctionGraph
+from pytensor.graph.rewriting.basic import in2out, node_rewriter, out2in
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 
 
@@ -32,6 +35,18 @@ def interpret(inputs: list[Any], outputs: Any) -> Callable[..., Any]:
             inputs, outputs, mode=Mode(linker="py", optimizer=rewrites), on_unused_input="ignore"
         )
     return function
+
+
+def flattened(outputs: list[Any]) -> list[Any]:
+    """Open up nested graphs, such as log-sum-exp, which would be vectorised by a Python loop."""
+    copy = FunctionGraph(outputs=outputs, copy_inputs=False)
+    out2in(_inline).rewrite(copy)
+    return copy.outputs
+
+
+@node_rewriter([OpFromGraph])  # type: ignore[untyped-decorator]
+def _inline(graph: Any, node: Any) -> list[Any]:
+    return inline_ofg_node(node)
 
 
 @node_rewriter([pt.second])  # type: ignore[untyped-decorator]

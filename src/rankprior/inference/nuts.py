@@ -1,30 +1,26 @@
 """NUTS through nutpie, run again with more care until it converges."""
 
 import logging
-from collections.abc import Sequence
 
 import numpy as np
 import nutpie
 import pymc as pm
 import xarray as xr
 
-from rankprior.inference.diagnostics import Diagnostics, judge_chains
+from rankprior.inference.diagnostics import CHAINS, Diagnostics, judge_chains
 from rankprior.tables.progress import reporting
 
 log = logging.getLogger(__name__)
 
-CHAINS = 4
 # Draws per chain, and the target acceptance rate.
 ATTEMPTS = ((1000, 0.85), (2500, 0.95), (5000, 0.99))
 
 
 @reporting("NUTS")
-def sample_nuts(
-    model: pm.Model, rng: np.random.Generator, judged: Sequence[str] | None = None
-) -> tuple[xr.DataTree, Diagnostics]:
-    """Sample a model, and judge the named variables or else all free ones."""
+def sample_nuts(model: pm.Model, rng: np.random.Generator) -> tuple[xr.DataTree, Diagnostics]:
+    """Sample a model, and judge its free variables."""
     compiled = nutpie.compile_pymc_model(model)
-    judged = judged or [variable.name for variable in model.free_RVs]
+    judged = [variable.name for variable in model.free_RVs]
     for draws, target_accept in ATTEMPTS:
         log.info("Sampling %d chains of %d draws with NUTS.", CHAINS, draws)
         idata = nutpie.sample(
@@ -37,7 +33,7 @@ def sample_nuts(
             save_warmup=False,
             progress_bar=False,
         )
-        ess, r_hat = judge_chains(idata["posterior"].to_dataset()[list(judged)])
+        ess, r_hat = judge_chains(idata["posterior"].to_dataset()[judged])
         divergences = int(idata["sample_stats"]["diverging"].sum())
         diagnostics = Diagnostics("nuts", CHAINS * draws, ess, None, r_hat, divergences)
         if diagnostics.converged:

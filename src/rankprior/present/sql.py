@@ -9,7 +9,7 @@ import numpy as np
 from sqlglot import Dialects, exp
 
 from rankprior.arrays import Floats
-from rankprior.catalogue.counts import totals
+from rankprior.catalogue.counts import Catalogue, totals
 from rankprior.catalogue.posterior.draws import draw_shares
 from rankprior.catalogue.posterior.utilities import Utilities, utility_per_level
 from rankprior.catalogue.prior.result import PriorLike, as_prior
@@ -25,8 +25,7 @@ TRIAL_ITEMS, MOST_TRIAL_RATINGS = 20_000, 1000
 
 @dataclass(frozen=True)
 class SqlScore:
-    """A scoring expression, the damped mean that it computes, and its distance from the exact
-    score.
+    """A scoring expression, its damped mean, and its distance from the exact score.
 
     The distances are over 20,000 items drawn from the prior, with 0 to 1,000 ratings.
     """
@@ -41,12 +40,11 @@ class SqlScore:
         return self.sql
 
     @property
-    def summary(self) -> str:
+    def description(self) -> str:
         return (
             f"The expression adds {self.strength:.4g} ratings at {self.centre:.4g}. On "
-            f"{TRIAL_ITEMS:,} "
-            f"items drawn from the prior, it misses the exact score by {self.typical_error:.2g} "
-            f"(root mean square) and by at most {self.largest_error:.2g}."
+            f"{TRIAL_ITEMS:,} items drawn from the prior, it misses the exact score by "
+            f"{self.typical_error:.2g} (root mean square) and by at most {self.largest_error:.2g}."
         )
 
 
@@ -158,7 +156,8 @@ def _nearest_damped_mean(prior: Prior, worth: Floats) -> tuple[float, float, Flo
     counts = rng.multinomial(
         n, draw_shares(prior, np.zeros((TRIAL_ITEMS, len(worth))), rng)
     ).astype(float)
-    exact = prior.predictive(counts) @ worth
+    rows, which = Catalogue.bare(counts, prior.scale).distinct
+    exact = (prior.predictive(rows) @ worth)[which]
 
     def misses(log_strength: float, centre: float) -> Floats:
         strength = np.exp(log_strength)

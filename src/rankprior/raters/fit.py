@@ -8,12 +8,18 @@ import numpy as np
 
 from rankprior.arrays import Seed
 from rankprior.raters.design import SHIFTS, Design
-from rankprior.raters.options import Likelihood, PanelOptions, Sampler, Settings
+from rankprior.raters.options import MOST_SWEEPS, Likelihood, PanelOptions, Sampler, Settings
 from rankprior.raters.reading import Gold, read_panels
 from rankprior.raters.result import RaterFit, SplitFit
-from rankprior.raters.sampling import MOST_SWEEPS, Recipe, flat_draws
+from rankprior.raters.sampling import Recipe, flat_draws
 from rankprior.raters.tables import shift_table, task_table, worker_table
-from rankprior.tables.errors import InputError, interval_tails, reject_unknown, require_choice
+from rankprior.tables.errors import (
+    InputError,
+    interval_tails,
+    reject_unknown,
+    require_at_least,
+    require_choice,
+)
 from rankprior.tables.options import given_options
 from rankprior.tables.sources import Source
 
@@ -83,6 +89,7 @@ def fit_raters(
     require_choice("likelihood", likelihood, ("auto", "rounded", "normal"))
     require_choice("method", method, ("auto", "gibbs", "nuts"))
     interval_tails(interval)
+    require_at_least(1, most_sweeps=most_sweeps)
     settings = Settings(likelihood, saturation, slope, drift)
     panels = read_panels(source, settings, gold, split, given_options(options, PanelOptions))
     if len(panels) > MOST_PARTS:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal, TypedDict
 
-from rankprior.tables.options import FileOptions, Span
+from rankprior.tables.options import FileOptions, RatingColumns
 
 
-class PanelColumns(TypedDict, total=False):
-    """Which columns hold the panel. Each is found by its usual name unless set.
+class WorkerColumns(TypedDict, total=False):
+    """Which columns say who rated what, and in which order. Each has usual names.
 
     Parameters
     ----------
@@ -15,33 +15,23 @@ class PanelColumns(TypedDict, total=False):
         The column that says who gave the rating.
     task
         The column that says what was rated.
-    rating
-        The column of ratings.
     position
         The column with each rating's place in its worker's sequence.
-    time
-        The column of times, which can stand in for positions.
-    time_format
-        How times are written, such as %d/%m/%Y, where that is ambiguous.
     order
         The column that names the order a worker saw, such as forward or reverse.
-    scale
-        The rating scale, as LOW:HIGH or LOW:HIGH:STEP.
     """
 
     worker: str
     task: str
-    rating: str
     position: str
-    time: str
-    time_format: str
     order: str
-    scale: Span
 
 
-class PanelOptions(PanelColumns, FileOptions):
+class PanelOptions(WorkerColumns, RatingColumns, FileOptions):
     """Every option for reading a panel."""
 
+
+MOST_SWEEPS = 128_000
 
 type Likelihood = Literal["auto", "rounded", "normal"]
 type Sampler = Literal["auto", "gibbs", "nuts"]

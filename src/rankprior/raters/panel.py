@@ -85,3 +85,14 @@ class Panel:
         keys = [key for key in ("worker", "position", "task", "rating") if key in rows]
         rows = rows.assign(worker=worker).sort_values(keys, ignore_index=True)
         return replace(self, rows=rows, workers=self.workers[used])
+
+
+def shuffled(panel: Panel, rng: np.random.Generator) -> Panel:
+    """Give each worker's ratings a random order, in which nothing can follow from saturation."""
+    mixed = np.lexsort((rng.random(len(panel.rows)), panel.worker))
+    moved = {
+        name: panel.rows[name].to_numpy()[mixed]
+        for name in ("position", *ENDS)
+        if name in panel.rows
+    }
+    return panel.with_rows(panel.rows.assign(**moved))

@@ -1,6 +1,5 @@
 """Read a panel, whole or in parts."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,8 +10,9 @@ from rankprior.arrays import Floats
 from rankprior.raters.options import PanelOptions, Settings
 from rankprior.raters.panel import ENDS, Panel
 from rankprior.raters.saturation import RULES
-from rankprior.tables.cells import Cells, collect_rows, id_text
+from rankprior.tables.cells import Cells, collect_rows
 from rankprior.tables.errors import InputError, listing
+from rankprior.tables.ids import id_text
 from rankprior.tables.names import (
     ITEM_TIERS,
     RATING_NAMES,
@@ -24,12 +24,11 @@ from rankprior.tables.names import (
     vocabulary,
 )
 from rankprior.tables.numbers import read_count_columns, read_ratings_column
-from rankprior.tables.scale import Scale, declared_scale, settle_scale
+from rankprior.tables.scale import Scale, declared_scale
+from rankprior.tables.scale_finding import settle_scale
 from rankprior.tables.sources import Source, open_table
 from rankprior.tables.table import Table
 from rankprior.tables.times import read_times
-
-log = logging.getLogger(__name__)
 
 type Gold = str | Mapping[Any, float]
 

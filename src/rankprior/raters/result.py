@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,21 +11,27 @@ import pandas as pd
 
 from rankprior.arrays import Seed
 from rankprior.inference.diagnostics import Diagnostics
-from rankprior.raters import checks, saturation
+from rankprior.inference.draws import parameter_table
+from rankprior.raters import saturation
 from rankprior.raters.design import Design
 from rankprior.raters.divergence import divergence_by_task
+from rankprior.raters.held_out import compare_on_held_out
+from rankprior.raters.panel import shuffled
+from rankprior.raters.predictive import predictive_check
 from rankprior.raters.sampling import Recipe, flat_draws
-from rankprior.raters.tables import shift_table
 from rankprior.tables.atomic import PathLike
-from rankprior.tables.errors import InputError, interval_tails
+from rankprior.tables.errors import InputError
+from rankprior.tables.printing import Parts, Printable
 
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
 
+TASKS_SHOWN = 5
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RaterFit:
+class RaterFit(Printable):
     """The result of `fit_raters`.
 
     Attributes
@@ -76,8 +83,13 @@ class RaterFit:
         counted = ", ".join(f"{count:,} {flag}" for flag, count in flags.items())
         return [*lines, f"Flagged workers: {counted or 'none'}."]
 
-    def __repr__(self) -> str:
-        return "\n".join([*self.notes, *self.findings, str(self.diagnostics)])
+    def summary(self, interval: float = 0.9) -> pd.DataFrame:
+        """Return each hyperparameter's mean and interval."""
+        return parameter_table(self.idata, self.design.default_hyperpriors(), interval)
+
+    def _parts(self) -> Parts:
+        best = self.tasks.nlargest(TASKS_SHOWN, "score").loc[:, "task":"raw_mean"]
+        return [*self.notes, *self.findings, str(self.diagnostics), "The highest scores:", best]
 
     def by_position(self) -> pd.DataFrame:
         """Return the mean and variance of the ratings for each order and position."""
@@ -98,7 +110,7 @@ class RaterFit:
         """
         self._require_shift()
         rng = np.random.default_rng(seed)
-        return checks.compare_on_held_out(
+        return compare_on_held_out(
             self.design, lambda design: flat_draws(self.recipe.sample(design, rng)[0]), folds, rng
         )
 
@@ -106,10 +118,8 @@ class RaterFit:
         """Return the crowd's shifts after shuffling each worker's order. They should be near 0."""
         self._require_shift()
         rng = np.random.default_rng(seed)
-        design = Design(checks.shuffled(self.design.panel, rng), self.design.settings)
-        draws = flat_draws(self.recipe.sample(design, rng)[0])
-        table: Any = shift_table(design, draws, interval_tails(self.interval))
-        return table.head(2)
+        design = Design(shuffled(self.design.panel, rng), self.design.settings)
+        return self.recipe.crowd_shifts(design, rng, self.interval)
 
     def predictive_check(self, draws: int = 200, seed: Seed = 0) -> pd.DataFrame:
         """Compare each worker's statistics with simulated ones, whose saturation is found anew.
@@ -117,7 +127,7 @@ class RaterFit:
         A `p_value` near 0 or 1 marks a worker whom the model does not describe.
         """
         rng = np.random.default_rng(seed)
-        return checks.predictive_check(self.design, flat_draws(self.idata), draws, rng)
+        return predictive_check(self.design, flat_draws(self.idata), draws, rng)
 
     def save(self, path: PathLike) -> None:
         """Write the fit as NetCDF."""
@@ -129,7 +139,7 @@ class RaterFit:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SplitFit:
+class SplitFit(Printable):
     """Separate fits for the values of a column. Its tables stack theirs, with that column added."""
 
     column: str
@@ -154,8 +164,9 @@ class SplitFit:
         labelled = (table.assign(**{name: part}) for part, table in tables.items())
         return pd.concat(labelled, ignore_index=True)
 
-    def __repr__(self) -> str:
-        return "\n\n".join(f"{self.column} = {part}\n{fit}" for part, fit in self.parts.items())
+    def _parts(self) -> Parts:
+        headed = ([f"{self.column} = {part}", *fit._parts()] for part, fit in self.parts.items())
+        return list(chain.from_iterable(headed))
 
     def save(self, path: PathLike) -> None:
         """Write all the fits as one NetCDF file."""

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from rankprior.inference.diagnostics import ConvergenceError, Diagnostics
 from rankprior.raters.design import Design
-from rankprior.raters.options import Sampler
-from rankprior.raters.tables import MOST_DRAWS, Draws
+from rankprior.raters.options import MOST_SWEEPS, Sampler
+from rankprior.raters.tables import MOST_DRAWS, Draws, shift_table
+from rankprior.tables.errors import InputError, interval_tails
 
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
-
-MOST_SWEEPS = 128_000
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Recipe:
             from rankprior.inference.nuts import sample_nuts
 
             idata, diagnostics = sample_nuts(model, rng)
-            advice = "Try method 'gibbs', or narrower hyperpriors."
+            advice = "Try --method gibbs, or narrower --hyperpriors."
         else:
             from rankprior.raters.gibbs.sampler import sample_gibbs
 
@@ -51,6 +51,16 @@ class Recipe:
         if not diagnostics.converged:
             raise ConvergenceError(diagnostics, idata, advice)
         return idata, diagnostics
+
+    def crowd_shifts(
+        self, design: Design, rng: np.random.Generator, interval: float
+    ) -> pd.DataFrame:
+        """Fit a panel for its crowd's two shifts alone."""
+        if not design.flags:
+            raise InputError("A shift needs the order of presentation.")
+        draws = flat_draws(self.sample(design, rng)[0])
+        table: Any = shift_table(design, draws, interval_tails(interval))
+        return table.head(2)
 
 
 def flat_draws(idata: "xr.DataTree") -> Draws:

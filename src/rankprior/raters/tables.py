@@ -19,15 +19,19 @@ type Draws = Mapping[str, Floats]
 
 def summarise(
     name: str,
-    size: int,
-    draws: Callable[[slice], Floats | Flags],
+    draws: Floats,
     tails: tuple[float, float],
     prefix: str = "",
+    derived: Callable[[slice], Floats | Flags] | None = None,
 ) -> dict[str, Floats]:
-    """Return means and intervals, a few columns of draws at a time to bound the memory."""
+    """Return means and intervals, a few columns at a time to bound the memory.
+
+    `derived` computes what to summarise in place of those columns of the draws.
+    """
     parts = []
-    for at in range(0, size, COLUMNS_AT_ONCE):
-        block = np.sort(draws(slice(at, at + COLUMNS_AT_ONCE)).T.copy())
+    for start in range(0, draws.shape[1], COLUMNS_AT_ONCE):
+        at = slice(start, start + COLUMNS_AT_ONCE)
+        block = np.sort((derived(at) if derived else draws[:, at]).T.copy())
         places = np.round(np.array(tails) * (block.shape[1] - 1)).astype(int)
         parts.append(np.vstack([block.mean(axis=1, dtype=float), block[:, places].T]))
     return dict(zip((name, prefix + "lower", prefix + "upper"), np.hstack(parts), strict=True))
@@ -37,11 +41,11 @@ def task_table(design: Design, draws: Draws, tails: tuple[float, float]) -> pd.D
     panel, latent = design.panel, draws["latent"]
     n = np.bincount(panel.task, minlength=len(panel.tasks))
     scores = summarise(
-        "score", len(n), lambda at: design.scores(latent[:, at], draws["noise"][:, None]), tails
+        "score", latent, tails, "", lambda at: design.scores(latent[:, at], draws["noise"][:, None])
     )
     table = pd.DataFrame({"task": panel.tasks, **scores, "n": n})
     table["raw_mean"] = np.where(n > 0, panel.task_means(panel.rating), np.nan)
-    table = table.assign(**summarise("latent", len(n), lambda at: latent[:, at], tails, "latent_"))
+    table = table.assign(**summarise("latent", latent, tails, "latent_"))
     if "bias" not in design.pinned:
         table["gold"] = ~np.isnan(panel.gold)
         for column in (*scores, "latent", "latent_lower", "latent_upper"):
@@ -50,20 +54,21 @@ def task_table(design: Design, draws: Draws, tails: tuple[float, float]) -> pd.D
 
 
 def worker_table(design: Design, draws: Draws, tails: tuple[float, float]) -> pd.DataFrame:
-    panel, size = design.panel, len(design.panel.workers)
+    panel, precision = design.panel, draws["precision"]
 
     def reliability(at: slice) -> Floats:
         # A rating tells about its task only through the slope, so a flat worker tells nothing.
         slope = draws["slope"][:, at].clip(min=0) if design.has_slope else 1
-        return draws["precision"][:, at] * slope**2
+        return precision[:, at] * slope**2
 
     def mean_of(name: str) -> Floats:
         return draws[name].mean(axis=0, dtype=float)
 
-    columns = summarise("bias", size, lambda at: draws["bias"][:, at], tails, "bias_")
-    columns |= summarise("reliability", size, reliability, tails, "reliability_")
+    columns = summarise("bias", draws["bias"], tails, "bias_")
+    columns |= summarise("reliability", precision, tails, "reliability_", reliability)
     limit = FLAG_SHARE * np.median(columns["reliability"])
-    poor = summarise("", size, lambda at: reliability(at) < limit, tails)[""] > FLAG_PROBABILITY
+    below = summarise("chance", precision, tails, "", lambda at: reliability(at) < limit)
+    poor = below["chance"] > FLAG_PROBABILITY
     n = np.diff(panel.starts)
     agreement = _agreement(design, mean_of("latent"))
     contrary = np.nan_to_num(agreement) * np.sqrt(n) < np.where(poor, -2.5, -4.5)
@@ -87,10 +92,9 @@ def shift_table(design: Design, draws: Draws, tails: tuple[float, float]) -> pd.
         workers = pd.DataFrame({"worker": design.panel.workers, "end": end, "n_after": n_after})
         whole = pd.DataFrame({"worker": [CROWD], "end": end, "n_after": n_after.sum()})
         if effect in design.columns and effect not in design.pinned:
-            own, mean = draws[effect], draws[f"{effect}_mean"][:, None]
-            found = summarise("shift", len(workers), lambda at, own=own: own[:, at], tails)  # type: ignore[misc]
+            found = summarise("shift", draws[effect], tails)
             workers = workers.join(pd.DataFrame(found)[n_after > 0])
-            whole = whole.assign(**summarise("shift", 1, lambda _, mean=mean: mean, tails))  # type: ignore[misc]
+            whole = whole.assign(**summarise("shift", draws[f"{effect}_mean"][:, None], tails))
         crowd.append(whole)
         each.append(workers)
     table = pd.concat([*crowd, *each], ignore_index=True).astype({"worker": "str"})

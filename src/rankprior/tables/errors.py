@@ -1,5 +1,6 @@
 """The errors that users can mend."""
 
+import math
 from collections.abc import Iterable, Mapping
 
 
@@ -33,5 +34,17 @@ def require_choice(option: str, value: object, choices: Iterable[str]) -> None:
 def interval_tails(interval: float) -> tuple[float, float]:
     """Return the probabilities at the ends of an equal-tailed interval."""
     if not 0 < interval < 1:
-        raise InputError(f"The interval must lie between 0 and 1, such as 0.9; got {interval}.")
+        raise InputError(f"--interval must lie between 0 and 1, such as 0.9; got {interval}.")
     return (1 - interval) / 2, (1 + interval) / 2
+
+
+def require_at_least(least: float, /, **options: float) -> None:
+    """Refuse a number that is too small, or is no finite number, by its option's name."""
+    for name, value in options.items():
+        if not least <= value < math.inf:
+            raise InputError(f"{flag(name)} must be {least:g} or more; got {value}.")
+
+
+def flag(option: str) -> str:
+    """Spell an option as on the command line."""
+    return "--" + option.replace("_", "-")

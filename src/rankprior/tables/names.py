@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 
-from rankprior.tables.errors import InputError, listing
+from rankprior.tables.errors import InputError, flag, listing
 
 
 def plain(name: str) -> str:
@@ -34,7 +34,7 @@ def lookup(columns: Sequence[str], wanted: object | None, *tiers: Collection[str
 
 def only(found: Sequence[str], role: str, source: str, columns: Sequence[str]) -> str:
     """Return the one column for a role, or say which option settles it."""
-    option = "--" + role.replace("_", "-")
+    option = flag(role)
     if len(found) > 1:
         raise InputError(
             f"{source}: {listing(found)} could each be the {role} column. Choose with {option}."

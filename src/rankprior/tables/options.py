@@ -1,4 +1,4 @@
-"""The options that say how to read a file."""
+"""The options for reading that all kinds of table share."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
@@ -40,6 +40,27 @@ class FileOptions(TypedDict, total=False):
     encoding: str
     decimal: Literal[".", ","]
     sheet: str
+
+
+class RatingColumns(TypedDict, total=False):
+    """Where single ratings and their times are. Each is worked out from the table unless set.
+
+    Parameters
+    ----------
+    rating
+        The column of single ratings.
+    scale
+        The rating scale, as LOW:HIGH or LOW:HIGH:STEP.
+    time
+        The column that says when each rating was given.
+    time_format
+        How times are written, such as %d/%m/%Y, where that is ambiguous.
+    """
+
+    rating: str
+    scale: Span
+    time: str
+    time_format: str
 
 
 def split_list(value: str | Sequence[str]) -> list[str]:

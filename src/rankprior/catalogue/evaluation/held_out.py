@@ -1,6 +1,7 @@
 """Compare ways of scoring on ratings that none of them has seen."""
 
 import logging
+import os
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any, Literal, Unpack
@@ -13,24 +14,25 @@ from rankprior.arrays import Floats, Ints, Seed
 from rankprior.catalogue.counts import Catalogue, raw_means, totals
 from rankprior.catalogue.evaluation.history import open_history
 from rankprior.catalogue.evaluation.methods import (
+    FITTED,
     Method,
+    Methods,
     Prediction,
-    normalised,
+    named_methods,
     predict,
     weighting_of,
 )
 from rankprior.catalogue.posterior.criteria import CLASSIC
 from rankprior.catalogue.posterior.ranking import best_first
 from rankprior.catalogue.prior.fit import split_options
+from rankprior.catalogue.prior.result import PriorLike
 from rankprior.catalogue.reading.options import PriorOptions
-from rankprior.catalogue.reading.read import Expected
-from rankprior.tables.engine import sort_order
-from rankprior.tables.errors import InputError, require_choice
+from rankprior.tables.errors import InputError, require_at_least, require_choice
+from rankprior.tables.ids import sort_order
 from rankprior.tables.sources import Source
 
 log = logging.getLogger(__name__)
 
-FITTED = "fitted"
 SIZE_EDGES = (-1, 0, 4, 19, 99, np.inf)
 SIZE_NAMES = ("0", "1_4", "5_19", "20_99", "100_up")
 FEWEST_ITEMS = 3
@@ -38,11 +40,12 @@ FEWEST_ITEMS = 3
 
 def evaluate(
     source: Source,
-    methods: Mapping[str, Method] | None = None,
+    methods: Methods | None = None,
     seed: Seed = 0,
     *,
+    prior: PriorLike | None = None,
     holdout: float = 0.3,
-    split: Literal["auto", "time", "random"] = "auto",
+    holdout_by: Literal["auto", "time", "random"] = "auto",
     top: int | None = None,
     **options: Unpack[PriorOptions],
 ) -> pd.DataFrame:
@@ -54,12 +57,15 @@ def evaluate(
         A path, a data frame or a `Catalogue`.
     methods
         Further rows, by name: a prior, a function of `(counts, levels)`, a classic score such as
-        `"bayesian_average:25"`, or a dictionary of options for `fit_prior`.
+        `"bayesian_average:25"`, or a dictionary of options for `fit_prior`. A list of classic
+        scores and priors' paths needs no names.
     seed
         Fixes the split and the fits.
+    prior
+        Your own prior, for one more row.
     holdout
         The share of ratings to hold out.
-    split
+    holdout_by
         `"auto"` holds out the latest ratings where they have times, and else random ones.
     top
         How many items `top_k` averages. By default a tenth of them, up to 100.
@@ -74,27 +80,27 @@ def evaluate(
         each one's difference from `fitted`; and `mse` by number of ratings seen. The verdict is
         in `.attrs["verdict"]`.
     """
-    require_choice("split", split, ("auto", "time", "random"))
-    if not 0 < holdout < 1 or (top is not None and top < 1):
-        raise InputError(
-            f"holdout must lie between 0 and 1, and top be 1 or more; got {holdout} and {top}."
-        )
+    require_choice("way to hold out", holdout_by, ("auto", "time", "random"))
+    if not 0 < holdout < 1:
+        raise InputError(f"--holdout must lie between 0 and 1, such as 0.3; got {holdout}.")
+    require_at_least(1, top=1 if top is None else top)
     reading, own = split_options(options)
     if "as_of" in reading:
-        raise InputError("An evaluation measures ages from its own split, so as_of does not apply.")
+        raise InputError("An evaluation measures ages from its own split, so drop --as-of.")
     own |= {name: reading[name] for name in ("weight", "half_life") if name in reading}
-    given = {name: normalised(method) for name, method in (methods or {}).items()}
+    given = named_methods(methods)
+    if prior is not None:
+        name = str(prior) if isinstance(prior, str | os.PathLike) else "your prior"
+        given |= named_methods({name: prior})
     if FITTED in given:
         raise InputError(
             f"The name {FITTED!r} is taken by the row that all others are compared with."
         )
-    rng, weighted = (
-        np.random.default_rng(seed),
-        any(weighting_of(each).weight for each in (own, *given.values())),
-    )
-    with open_history(source, reading, rng, Expected(), split != "random", weighted) as history:
-        if split == "time" and not history.is_timed:
-            raise InputError("A split by time needs single ratings with times. Set --time.")
+    weighted = any(weighting_of(each).weight for each in (own, *given.values()))
+    rng, by_time = np.random.default_rng(seed), holdout_by != "random"
+    with open_history(source, reading, rng, by_time, weighted) as history:
+        if holdout_by == "time" and not history.is_timed:
+            raise InputError("Holding out by time needs single ratings with times. Set --time.")
         seen, fit_seed = history.until(1 - holdout), int(rng.integers(2**32))
         judge = _Judge(seen, history.whole.counts - seen.counts, top)
         chosen: dict[str, Method] = {FITTED: own, **({"fitted_plain": {}} if own else {})}
@@ -131,7 +137,7 @@ class _Judge:
         if len(self.items) < FEWEST_ITEMS or not seen.counts.any():
             raise InputError(
                 f"Only {len(self.items)} items have held-out ratings, or none are left to fit on. "
-                "More ratings, another --holdout or --split random may help."
+                "More ratings, another --holdout or --holdout-by random may help."
             )
         self.scale, held = seen.scale, held[self.items]
         self.shares, self.truth = held / totals(held)[:, None], raw_means(held, seen.scale.values)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.catalogue.reading.read import Expected, Reader, open_reader, read_expecting
 from rankprior.catalogue.reading.weights import Weights, time_column
 from rankprior.catalogue.weighting import Weighting
-from rankprior.tables.engine import sort_order
 from rankprior.tables.errors import InputError
+from rankprior.tables.ids import sort_order
 from rankprior.tables.sources import Source
 
 WEIGHTING_OPTIONS = ("weight", "half_life", "as_of")
@@ -25,18 +26,15 @@ def open_history(
     source: Source,
     options: ReadOptions,
     rng: np.random.Generator,
-    expected: Expected,
     by_time: bool = True,
     weighted: bool = False,
 ) -> Iterator["History"]:
     """Open a source. `weighted` says that weights will be asked for, which needs single ratings."""
-    plain: ReadOptions = {
-        name: value for name, value in options.items() if name not in WEIGHTING_OPTIONS
-    }  # type: ignore[assignment]
+    plain: Any = {name: own for name, own in options.items() if name not in WEIGHTING_OPTIONS}
     if isinstance(source, Catalogue):
-        yield History(read_expecting(source, expected, plain), None, UNWEIGHTED, rng)
+        yield History(read_expecting(source, Expected(), plain), None, UNWEIGHTED, rng)
         return
-    with open_reader(source, expected, options) as reader:
+    with open_reader(source, Expected(), options) as reader:
         reader.options = plain
         whole, clock = reader.report(reader.read()), UNWEIGHTED.updated(plain)
         time = time_column(reader.table, clock) if reader.log and by_time else None
@@ -60,12 +58,8 @@ class History:
                 "Fractional counts cannot be split. Give single ratings, with --weight."
             )
         self.whole, self.is_timed = whole, clock.time is not None
-        self._reader, self._clock, self._rng, self._seed = (
-            reader,
-            clock,
-            rng,
-            int(rng.integers(2**62)),
-        )
+        self._reader, self._clock, self._rng = reader, clock, rng
+        self._seed = int(rng.integers(2**62))
         self._weights: dict[str | None, Weights] = {}
         self._thinned = (0.0, np.zeros(whole.counts.shape, np.int64))
 
@@ -76,7 +70,7 @@ class History:
     def until(self, share: float, weighting: Weighting = UNWEIGHTED) -> Catalogue:
         """Return the catalogue after this share of its ratings. Ages are measured from then."""
         if weighting.half_life and not self.is_timed:
-            raise InputError("Decay needs single ratings with times, and a split by time.")
+            raise InputError("Decay needs single ratings with times, held out by time.")
         if self._reader is None or self._reader.log is None:
             if weighting.weight:
                 raise InputError("Weights need one row per rating.")

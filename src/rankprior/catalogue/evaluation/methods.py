@@ -1,6 +1,6 @@
 """The ways of scoring items that an evaluation compares."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,9 +21,13 @@ from rankprior.catalogue.prior.result import PriorLike, as_prior
 from rankprior.catalogue.prior.value import Prior
 from rankprior.catalogue.scores import weight_of_average
 from rankprior.catalogue.weighting import Weighting
+from rankprior.tables.options import split_list
 
 type Method = PriorLike | Formula | Mapping[str, Any]
 """A prior, a function of (counts, levels), a classic score's name, or options for `fit_prior`."""
+type Methods = Mapping[str, Method] | Sequence[str] | str
+
+FITTED = "fitted"
 
 
 @dataclass(frozen=True)
@@ -44,14 +48,17 @@ def weighting_of(method: Method) -> Weighting:
     return method.weighting if isinstance(method, Prior) else Weighting()
 
 
-def normalised(method: Method) -> Method:
-    """Load a prior given by path or name, and leave the other kinds of method as they are."""
-    is_classic = isinstance(method, str) and method.partition(":")[0] in CLASSIC
-    return (
-        method
-        if is_classic or callable(method) or isinstance(method, Mapping)
-        else as_prior(method)
-    )
+def named_methods(methods: Methods | None) -> dict[str, Method]:
+    """Name each method after itself unless it has a name, and load the priors among them."""
+    if not isinstance(methods, Mapping):
+        methods = {name: name for name in split_list(methods or ())}
+    return {name: _loaded(method) for name, method in methods.items()}
+
+
+def _loaded(method: Method) -> Method:
+    if isinstance(method, str) and method.partition(":")[0] in (*CLASSIC, FITTED):
+        return method
+    return method if callable(method) or isinstance(method, Mapping) else as_prior(method)
 
 
 def predict(method: Method, seen: Catalogue, seed: int) -> Prediction:

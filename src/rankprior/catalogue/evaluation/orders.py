@@ -2,33 +2,46 @@
 
 import os
 from collections.abc import Iterable
+from typing import Unpack
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from rankprior.tables.cells import Cells, collect_rows, id_text
-from rankprior.tables.errors import InputError
-from rankprior.tables.names import ITEM_TIERS, lookup
+from rankprior.tables.cells import Cells, collect_rows
+from rankprior.tables.errors import InputError, listing, require_at_least
+from rankprior.tables.ids import id_text
+from rankprior.tables.names import ITEM_TIERS, candidates, chosen_column, lookup
+from rankprior.tables.numbers import read_count_columns
+from rankprior.tables.options import FileOptions, given_options
 from rankprior.tables.sources import Source, open_table
+from rankprior.tables.table import Table
 
 
 def compare_order(
-    ranking: Source | Iterable[object], order: Source | Iterable[object], top: int = 10
+    ranking: Source | Iterable[object],
+    order: Source | Iterable[object],
+    top: int = 10,
+    *,
+    item: str | None = None,
+    **options: Unpack[FileOptions],
 ) -> pd.Series:
     """Measure how far two orders agree, on the items that both have.
 
-    Each is a list of ids, or a table whose rows are in order, with ids in a column of a usual
-    name or else the first. The result has Spearman's and Kendall's correlations, the share of the
-    `top` items in common, and the mean number of places that an item moves.
+    Each is a list of ids, or a table in the order of its column `rank`, or else of its rows. Its
+    ids are in the column `item`, in one of a usual name, or else in the first. `item` and the file
+    options apply to `order`. The result has Spearman's and Kendall's correlations, the share of
+    the `top` items in common, and the mean number of places that an item moves.
     """
     from scipy.stats import kendalltau
 
-    one, other = _ids(ranking), _ids(order)
+    require_at_least(1, top=top)
+    one, other = _ids(ranking, None, {}), _ids(order, item, given_options(options, FileOptions))
     places = other[other.isin(one)].get_indexer(one[one.isin(other)])
-    if len(places) < 2 or top < 1:
+    if len(places) < 2:
         raise InputError(
-            f"The orders share {len(places)} ids, and top is {top}. They need 2, and top 1 or more."
+            f"The orders share {len(places)} ids: one starts with {listing(one[:3])} and the other "
+            f"with {listing(other[:3])}. Name the second one's ids with --item."
         )
     own = np.arange(len(places))
     measures = {
@@ -41,13 +54,31 @@ def compare_order(
     return pd.Series(measures)
 
 
-def _ids(given: Source) -> pd.Index:
+def _ids(given: Source, item: str | None, options: FileOptions) -> pd.Index:
     is_table = isinstance(nw.from_native(given, pass_through=True), nw.DataFrame | nw.LazyFrame)
     if is_table or isinstance(given, str | os.PathLike):
-        with open_table(given, lambda names: bool(lookup(names, None, *ITEM_TIERS)), {}) as table:
-            name = (lookup(table.columns, None, *ITEM_TIERS) or table.columns)[0]
-            given = Cells.of(table, collect_rows(table, [name]), name).ids("item")
+        with open_table(
+            given, lambda names: bool(lookup(names, item, *ITEM_TIERS)), options
+        ) as table:
+            return _ids_in_order(table, item)
     ids = id_text(given if isinstance(given, pd.Series) else list(given))
     if not ids.is_unique:
         raise InputError(f"The id {ids[ids.duplicated()][0]!r} appears twice in an order.")
     return ids
+
+
+def _ids_in_order(table: Table, item: str | None) -> pd.Index:
+    ranks = candidates(table.columns, {"rank"})[:1]
+    others = [name for name in table.columns if name not in ranks] or table.columns
+    if item is None:
+        name = (candidates(others, *ITEM_TIERS) or others)[0]
+    else:
+        name = chosen_column(table.columns, item, "item", table.name)
+    rows = collect_rows(table, list(dict.fromkeys([name, *ranks])))
+    ids = id_text(Cells.of(table, rows, name).distinct_items())
+    if not ranks:
+        return ids
+    cells = Cells.of(table, rows, ranks[0])
+    (places,) = read_count_columns([cells])
+    cells.refuse(np.isnan(places), "is no rank. Fill it in or remove the row.")
+    return ids[np.argsort(places, kind="stable")]

@@ -43,11 +43,9 @@ CLASSIC: dict[str, Callable[..., Floats]] = {
     "steamdb": _on_votes(scores.steamdb),
 }
 BAYESIAN = ("mean", "lower", "quantile", "loss")
-TAKE_A_VALUE = {"quantile", "loss", "miller", "jacobs", "bayesian_average"} | {
-    "wilson",
-    "wilson_stars",
-    "miller_stars",
-}
+TAKE_A_VALUE = (
+    "quantile loss wilson wilson_stars miller miller_stars jacobs bayesian_average".split()
+)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,15 @@
 """Summaries of joint draws, for decisions about items."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rankprior.arrays import Floats, distinct_rows
+from rankprior.arrays import Floats, distinct_rows, in_blocks
 from rankprior.catalogue.counts import totals
+from rankprior.catalogue.posterior.draws import BLOCK
 from rankprior.catalogue.posterior.summary import Summary
 from rankprior.catalogue.prior.value import Prior
 from rankprior.tables.errors import InputError
@@ -27,26 +29,25 @@ def check_size(draws: int, items: int, bytes_each: int) -> None:
 
 
 def rank_summary(
-    blocks: Iterable[Floats], draws: int, items: int, k: int, tails: tuple[float, float]
+    blocks: Iterable[Floats], draws: int, items: int, top: int, tails: tuple[float, float]
 ) -> pd.DataFrame:
-    ranks, column = np.empty((items, draws), np.int32), 0
+    ranks, places = np.empty((draws, items), np.int32), np.arange(1, items + 1, dtype=np.int32)
+
+    def rank(values: Floats, out: Any, at: slice) -> None:
+        np.put_along_axis(out[at], np.argsort(-values[at]), places[None], axis=1)
+
+    def summarise(at: slice) -> Floats:
+        own = np.sort(ranks[:, at].T.copy())
+        ends = (own[:, round(tail * (draws - 1))] for tail in tails)
+        return np.array([own.mean(axis=1), *ends, (own <= top).mean(axis=1)])
+
+    done = 0
     for block in blocks:
-        own = np.empty(block.shape, np.int32)
-        np.put_along_axis(
-            own, np.argsort(-block), np.arange(1, items + 1, dtype=np.int32)[None], axis=1
-        )
-        ranks[:, column : column + len(own)] = own.T
-        column += len(own)
-    ranks.sort()
-    lower, upper = (ranks[:, round(tail * (draws - 1))].astype(np.int64) for tail in tails)
-    return pd.DataFrame(
-        {
-            "expected_rank": ranks.mean(axis=1),
-            "lower": lower,
-            "upper": upper,
-            "p_top": (ranks <= k).mean(axis=1),
-        }
-    )
+        out, done = ranks[done : done + len(block)], done + len(block)
+        in_blocks(partial(rank, block, out), len(block), BLOCK // items + 1)
+    found = np.hstack(in_blocks(summarise, items, BLOCK // draws + 1))
+    table = pd.DataFrame(found.T, columns=["expected_rank", "lower", "upper", "p_top"])
+    return table.astype({"lower": np.int64, "upper": np.int64})
 
 
 def losses(blocks: Iterable[Floats], draws: int) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from rankprior.arrays import Floats, Ints
 from rankprior.catalogue.counts import Catalogue
 from rankprior.catalogue.posterior.slates import SlateIndex
 from rankprior.catalogue.prior.value import Prior
-from rankprior.tables.cells import id_text
+from rankprior.tables.ids import id_text
 
 # A layer is merged into the one below once it reaches this share of its size. That keeps the
 # layers few, and the average cost of an update in proportion to the change.
@@ -32,6 +32,11 @@ class Layer:
     @cached_property
     def rows(self) -> Floats:
         return self.prior.evidence(self.catalogue)
+
+    @cached_property
+    def unrated(self) -> Floats:
+        """The one row of evidence that an unknown item gets."""
+        return self.prior.bare_evidence(np.zeros((1, len(self.utilities))))
 
     @cached_property
     def index(self) -> SlateIndex:
@@ -76,6 +81,31 @@ class Layer:
         return replace(
             self, catalogue=both.take(np.append(order, len(order) + np.flatnonzero(places < 0)))
         )
+
+
+def look_up(layers: Sequence[Layer], ids: list[Any], distinct: bool) -> tuple[list[Any], Floats]:
+    """Return ids and their current evidence. With `distinct`, an item's repeats are dropped."""
+    base = layers[0]
+    places = base.positions(ids)
+    if distinct:
+        ids, places = _without_repeats(base, ids, places)
+    rows = base.rows.take(places, axis=0) if len(base.rows) else base.unrated.repeat(len(ids), 0)
+    if places.min(initial=0) < 0:
+        rows[places < 0] = base.unrated
+    for layer in layers[1:]:
+        places = layer.positions(ids)
+        rows[places >= 0] = layer.rows[places[places >= 0]]
+    return ids, rows
+
+
+def _without_repeats(base: Layer, ids: list[Any], places: Ints) -> tuple[list[Any], Ints]:
+    ordered = np.sort(places)
+    if ordered[:1].sum() >= 0 and (ordered[1:] != ordered[:-1]).all():
+        return ids, places
+    first: dict[Any, int] = {}
+    for at, (item, place) in enumerate(zip(ids, places.tolist(), strict=True)):
+        first.setdefault(place if place >= 0 else (base.native(item),), at)
+    return [ids[at] for at in first.values()], places[list(first.values())]
 
 
 def pushed(layers: tuple[Layer, ...], newest: Layer) -> tuple[Layer, ...]:

@@ -10,8 +10,8 @@ from rankprior.catalogue.counts import Catalogue, raw_means, totals
 from rankprior.catalogue.posterior.criteria import Criterion, apply_formula
 from rankprior.catalogue.posterior.summary import Summary
 from rankprior.catalogue.prior.value import Prior
-from rankprior.tables.cells import beside
-from rankprior.tables.engine import sort_order
+from rankprior.tables.ids import sort_order
+from rankprior.tables.own_columns import beside
 
 
 def ranked_table(

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from rankprior.catalogue.posterior.ranking import tie_key
 from rankprior.catalogue.reading.remote import KEY, RemoteCatalogue
-from rankprior.tables.cells import free_names
+from rankprior.tables.own_columns import free_names
 
 AHEAD = "_rankprior_ahead"
 

@@ -13,7 +13,7 @@ from rankprior.catalogue.counts import Catalogue
 from rankprior.catalogue.posterior import decisions
 from rankprior.catalogue.posterior.criteria import Criterion, Formula
 from rankprior.catalogue.posterior.draws import draw_utilities
-from rankprior.catalogue.posterior.layers import Layer
+from rankprior.catalogue.posterior.layers import Layer, look_up
 from rankprior.catalogue.posterior.ranking import ranked_table
 from rankprior.catalogue.posterior.slates import NOTHING, best_of
 from rankprior.catalogue.posterior.updates import updated
@@ -119,25 +119,22 @@ class Posterior:
     def prob_better(self, a: Any, b: Any, draws: int = 400_000, seed: Seed = 0) -> float:
         """Return the chance that item `a` is better than `b`, by default to about 0.001."""
         values = self._joint(self._evidence([a, b], distinct=True)[1], draws, seed)
-        return float(
-            np.mean(
-                np.concatenate([0.5 + np.sign(each[:, 0] - each[:, -1]) / 2 for each in values])
-            )
-        )
+        signs = np.concatenate([np.sign(each[:, 0] - each[:, -1]) for each in values])
+        return float(0.5 + signs.mean() / 2)
 
     def ranks(
         self,
-        k: int = 10,
+        top: int = 10,
         items: Items = None,
         draws: int = 1000,
         interval: float = 0.9,
         seed: Seed = 0,
     ) -> pd.DataFrame:
-        """Return each item's `expected_rank`, its interval, and its chance of the top `k`."""
+        """Return each item's `expected_rank`, its interval, and its chance of the `top` places."""
         ids, rows = self._evidence(items, distinct=True)
         decisions.check_size(draws, len(rows), bytes_each=4)
         table = decisions.rank_summary(
-            self._joint(rows, draws, seed), draws, len(rows), k, interval_tails(interval)
+            self._joint(rows, draws, seed), draws, len(rows), top, interval_tails(interval)
         )
         return decisions.labelled(table, ids, "expected_rank")
 
@@ -189,42 +186,13 @@ class Posterior:
     def _whole(self) -> Layer:
         return self.layers[0].under(self._changed) if self._changed else self.layers[0]
 
-    @cached_property
-    def _unrated(self) -> Floats:
-        return self.prior.evidence(
-            Catalogue.bare(np.zeros((1, len(self.utilities))), self.prior.scale)
-        )
-
     def _evidence(self, items: Items, distinct: bool = False) -> tuple[Any, Floats]:
         if items is None:
             return self._whole.catalogue.items, self._whole.rows
         if isinstance(items, str):
             raise InputError(f"Expected a list of ids; got the text {items!r}.")
         ids = items.tolist() if hasattr(items, "tolist") else list(items)
-        base = self.layers[0]
-        places = base.positions(ids)
-        if distinct:
-            ordered = np.sort(places)
-            if ordered[:1].sum() < 0 or (ordered[1:] == ordered[:-1]).any():
-                keys = [
-                    place if place >= 0 else (base.native(item),)
-                    for item, place in zip(ids, places.tolist(), strict=True)
-                ]
-                first = sorted(
-                    dict(zip(reversed(keys), range(len(keys) - 1, -1, -1), strict=True)).values()
-                )
-                ids, places = [ids[at] for at in first], places[first]
-        rows = (
-            base.rows.take(places, axis=0)
-            if len(base.rows)
-            else self._unrated.repeat(len(ids), axis=0)
-        )
-        if places.min(initial=0) < 0:
-            rows[places < 0] = self._unrated
-        for layer in self.layers[1:]:
-            places = layer.positions(ids)
-            rows[places >= 0] = layer.rows[places[places >= 0]]
-        return ids, rows
+        return look_up(self.layers, ids, distinct)
 
     def _joint(self, rows: Floats, draws: int, seed: Seed) -> Iterable[Floats]:
         """Yield the draws a few at a time, to bound the memory."""

@@ -68,11 +68,5 @@ def _aged(layers: tuple[Layer, ...], as_of: Any) -> tuple[Layer, ...]:
         return layers
     whole = reduce(Layer.under, layers)
     factor = 0.5 ** ((now.as_of - then.as_of) / then.half_life) if then.half_life else 1
-    return (
-        replace(
-            whole,
-            catalogue=replace(
-                whole.catalogue, counts=factor * whole.catalogue.counts, weighting=now
-            ),
-        ),
-    )
+    aged = replace(whole.catalogue, counts=factor * whole.catalogue.counts, weighting=now)
+    return (replace(whole, catalogue=aged),)

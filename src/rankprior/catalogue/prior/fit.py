@@ -63,15 +63,8 @@ def fit_prior(
         If no sampler converged.
     """
     require_choice("family", family, ("auto", "mixture", "dirichlet"))
-    return learn(
-        *read_for_fit(source, options, remote=True),
-        seed,
-        method,
-        family,
-        hyperpriors,
-        nodes,
-        subsample,
-    )
+    catalogue, grouping = read_for_fit(source, options, remote=True)
+    return learn(catalogue, grouping, seed, method, family, hyperpriors, nodes, subsample)
 
 
 def learn(
@@ -96,7 +89,7 @@ def learn(
         if grouping
         else learner.plain(hyperpriors, method)
     )
-    log.info("%s", fit.summary)
+    log.info("%s", fit.description)
     if not fit.distinguishable:
         log.warning(INDISTINGUISHABLE)
     return fit
@@ -117,6 +110,5 @@ def split_options(options: PriorOptions) -> tuple[Any, Any]:
     """Return the options for reading, and those for grouping if any of them asks for it."""
     reading = given_options(options, PriorOptions)
     grouping = {name: reading.pop(name) for name in GroupOptions.__annotations__ if name in reading}
-    return reading, grouping if any(
-        grouping.get(name) for name in ("group", "covariates", "by_count")
-    ) else {}
+    asked = any(grouping.get(name) for name in ("group", "covariates", "by_count"))
+    return reading, grouping if asked else {}

@@ -24,6 +24,10 @@ from rankprior.catalogue.prior.grouping import (
     memberships,
     require_attributes,
 )
+from rankprior.catalogue.prior.lattice import (
+    blurred,
+    logit_scale,
+)
 from rankprior.catalogue.prior.model import base_dirichlet, log_terms
 from rankprior.catalogue.prior.sample import LOG_GAMMA_WORK, Sample
 from rankprior.catalogue.prior.value import Prior
@@ -36,9 +40,7 @@ from rankprior.tables.options import split_list
 
 MOST_GROUPS = 1000
 MOST_ITEMS, FEWEST_PER_GROUP = 20_000, 100
-LATTICE_REACH, LATTICE_NODES = 5.5, 45
-# A normal this wide, in steps of the lattice, keeps its mean and variance to three digits on it.
-NARROWEST = 0.6
+TAKEN_NAMES = "level shares spread concentration ratings chain draw location sharpness".split()
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,38 +202,12 @@ class GroupedDesign:
                 float(-mean @ column.shares),
                 unseen,
             )
-        covariates = {
-            name: Slope(
-                *map(
-                    float,
-                    (
-                        np.nanmean(values),
-                        np.nanmin(values),
-                        np.nanmax(values),
-                        weights @ draws[f"{_plain(name)}_slope"] / np.nanstd(values),
-                    ),
-                )
-            )
-            for name, values in self.covariates.items()
-        }
+        covariates = {}
+        for name, values in self.covariates.items():
+            per_unit = weights @ draws[f"{_plain(name)}_slope"] / np.nanstd(values)
+            span = (np.nanmean(values), np.nanmin(values), np.nanmax(values))
+            covariates[name] = Slope(*map(float, (*span, per_unit)))
         return Grouping(tuple(lattice.tolist()), (), groups, covariates, self.separator)
-
-
-def logit_scale(prior: Prior) -> tuple[float, float]:
-    """Return how far a mean moves per logit of shift, and the items' spread in logits."""
-    below, values = prior.shares.cumsum()[:-1], prior.scale.values
-    per_logit = float(np.diff(prior.scale.levels) @ (below * (1 - below)))
-    between = prior.shares @ (values - prior.mean) ** 2 / (1 + prior.strength)
-    return per_logit, float(np.clip(np.sqrt(between) / per_logit, 0.05, 3))
-
-
-def lattice_for(pilot: Prior, size: int) -> Floats:
-    # Means flatten towards the ends of the scale, so the linear estimate of the spread runs low.
-    return np.linspace(-1, 1, size) * LATTICE_REACH * 1.2 * logit_scale(pilot)[1]
-
-
-def blurred(spread: Any, lattice: Floats) -> Any:
-    return (spread**2 + (NARROWEST * (lattice[1] - lattice[0])) ** 2) ** 0.5
 
 
 def _standardised(values: Floats) -> Floats:
@@ -242,18 +218,4 @@ def _standardised(values: Floats) -> Floats:
 def _plain(name: str) -> str:
     """Return a name that PyMC accepts and that none of the model's own variables has."""
     plain = "count" if name == COUNT else re.sub(r"\W+", "_", name).strip("_")
-    return plain + "_group" * (
-        plain
-        in (
-            "",
-            "level",
-            "shares",
-            "spread",
-            "concentration",
-            "ratings",
-            "chain",
-            "draw",
-            "location",
-            "sharpness",
-        )
-    )
+    return f"{plain}_group" if plain in TAKEN_NAMES or not plain else plain

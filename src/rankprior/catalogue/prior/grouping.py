@@ -9,8 +9,8 @@ import pandas as pd
 
 from rankprior.arrays import Floats, Ints
 from rankprior.catalogue.counts import Catalogue, totals
-from rankprior.tables.cells import id_text
 from rankprior.tables.errors import InputError, listing
+from rankprior.tables.ids import id_text
 from rankprior.tables.names import named
 
 COUNT = "log(1 + n)"

@@ -11,7 +11,8 @@ import pymc as pm
 from rankprior.arrays import Floats
 from rankprior.catalogue.counts import Catalogue, totals
 from rankprior.catalogue.prior.evidence import GRID_REACH
-from rankprior.catalogue.prior.grouped import LATTICE_NODES, GroupedDesign, blurred, lattice_for
+from rankprior.catalogue.prior.grouped import GroupedDesign
+from rankprior.catalogue.prior.lattice import LATTICE_NODES, blurred, lattice_for
 from rankprior.catalogue.prior.model import build_model, default_hyperpriors
 from rankprior.catalogue.prior.points import condense, coordinates, prior_at
 from rankprior.catalogue.prior.result import PriorFit
@@ -39,7 +40,7 @@ class Learner:
 
     def __post_init__(self) -> None:
         if self.nodes is not None and not 11 <= self.nodes <= MOST_NODES:
-            raise InputError(f"The grid needs 11 to {MOST_NODES} nodes; got {self.nodes}.")
+            raise InputError(f"--nodes must be from 11 to {MOST_NODES}; got {self.nodes}.")
 
     @cached_property
     def whole(self) -> Sample:

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import softmax
 
 from rankprior.arrays import Floats
-from rankprior.catalogue.counts import Catalogue
 from rankprior.catalogue.posterior.summary import Summary
 from rankprior.catalogue.prior.evidence import quality_grid, shifted, usable
 from rankprior.catalogue.prior.grouping import Grouping
@@ -36,7 +35,7 @@ def condense(
     probes = np.vstack(
         [np.zeros(len(scale)), np.eye(len(scale))[[0, -1]], rows[:: len(rows) // 40 + 1]]
     )
-    probes = one.evidence(Catalogue.bare(probes, scale))
+    probes = one.bare_evidence(probes)
     full, brief = (Summary.of(prior, probes, scale.values, (0.05, 0.95)) for prior in (many, one))
     moved = np.maximum(
         np.abs(full.quantiles - brief.quantiles).max(axis=0), np.abs(full.mean - brief.mean)

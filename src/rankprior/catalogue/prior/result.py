@@ -11,10 +11,11 @@ import pandas as pd
 
 from rankprior.catalogue.prior.value import FORMAT, VERSION, Prior
 from rankprior.inference.diagnostics import Diagnostics
-from rankprior.inference.draws import as_tree
+from rankprior.inference.draws import as_tree, parameter_table
 from rankprior.inference.storage import decoding, read_json, write_json
 from rankprior.tables.atomic import PathLike
 from rankprior.tables.errors import InputError
+from rankprior.tables.printing import Parts, Printable
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -28,7 +29,7 @@ type PriorLike = Prior | PriorFit | PathLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PriorFit:
+class PriorFit(Printable):
     """The result of `fit_prior`.
 
     Attributes
@@ -75,21 +76,13 @@ class PriorFit:
         tables = []
         for name, own in grouping.groups.items():
             placed = np.column_stack([np.add(own.shifts, own.baseline), own.variances])
-            scores = (
-                prior.predictive(np.hstack([np.zeros((len(placed), len(prior.scale))), placed]))
-                @ prior.scale.values
-            )
-            tables.append(
-                pd.DataFrame(
-                    {
-                        "column": name,
-                        "group": own.labels,
-                        "shift": placed[:, 0],
-                        "sd": np.sqrt(placed[:, 1]),
-                        "score": scores,
-                    }
-                )
-            )
+            unrated = np.hstack([np.zeros((len(placed), len(prior.scale))), placed])
+            columns = {
+                "shift": placed[:, 0],
+                "sd": np.sqrt(placed[:, 1]),
+                "score": prior.predictive(unrated) @ prior.scale.values,
+            }
+            tables.append(pd.DataFrame({"column": name, "group": own.labels, **columns}))
         tables += [
             pd.DataFrame({"column": [name], "shift": own.per_unit})
             for name, own in grouping.covariates.items()
@@ -97,13 +90,17 @@ class PriorFit:
         return pd.concat(tables, ignore_index=True)
 
     @property
-    def summary(self) -> str:
+    def description(self) -> str:
         """The prior, its source and its convergence, in a line."""
         sample = f"a balanced sample of {self.items_used:,} of " * (self.items_used < self.items)
         return f"{self.prior}, learned from {sample}{self.items:,} rated items. {self.diagnostics}"
 
-    def __repr__(self) -> str:
-        return self.summary if self.distinguishable else f"{self.summary}\n{INDISTINGUISHABLE}"
+    def summary(self, interval: float = 0.9) -> pd.DataFrame:
+        """Return each hyperparameter's mean and interval."""
+        return parameter_table(self.idata, self.hyperpriors, interval)
+
+    def _parts(self) -> Parts:
+        return [self.description, *[INDISTINGUISHABLE] * (not self.distinguishable), self.summary()]
 
     def save(self, path: PathLike) -> None:
         """Write the prior, the diagnostics and the draws as JSON."""
@@ -146,6 +143,11 @@ def load_prior(path: PathLike, document: Mapping[str, Any]) -> Prior | PriorFit:
 
 
 def as_prior(given: PriorLike) -> Prior:
+    found = opened_prior(given)
+    return found if isinstance(found, Prior) else found.prior
+
+
+def opened_prior(given: PriorLike) -> Prior | PriorFit:
     """Accept a prior, a fit, or the path of either."""
     if isinstance(given, str | os.PathLike):
         given = load_prior(given, read_json(given))
@@ -154,4 +156,4 @@ def as_prior(given: PriorLike) -> Prior:
             f"Expected a Prior, a PriorFit or a path, got {type(given).__name__}. "
             "For pseudo-counts, use Prior.from_counts."
         )
-    return given if isinstance(given, Prior) else given.prior
+    return given

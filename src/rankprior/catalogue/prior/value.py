@@ -106,6 +106,16 @@ class Prior:
             return catalogue.counts
         return np.hstack([catalogue.counts, self.grouping.place(catalogue)])
 
+    def bare_evidence(self, counts: Floats) -> Floats:
+        """Return the evidence of items that have these counts and no other columns."""
+        return self.evidence(Catalogue.bare(counts, self.scale))
+
+    def unrated_evidence(self, catalogue: Catalogue) -> Floats:
+        """Return each item's evidence with its ratings taken away."""
+        rows = np.array(self.evidence(catalogue))
+        rows[:, : len(self.scale)] = 0
+        return rows
+
     def distinct_evidence(self, catalogue: Catalogue) -> tuple[Floats, Ints]:
         """Return the distinct rows of evidence, and which of them each item has."""
         if self.grouping is None:

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from rankprior.catalogue.counts import Catalogue, empty_counts
-from rankprior.tables.cells import Cells, beside, collect_rows, id_text, other_columns
+from rankprior.tables.cells import Cells, collect_rows
+from rankprior.tables.ids import id_text
 from rankprior.tables.names import ITEM_TIERS, lookup, named, only
+from rankprior.tables.own_columns import beside, other_columns
 from rankprior.tables.sources import Source, open_table
 
 
@@ -20,10 +22,7 @@ def read_item_table(source: Source, key: str | None) -> tuple[pd.Index, pd.DataF
     with open_table(source, lambda columns: bool(ids_in(columns)), {}) as table:
         name = only(ids_in(table.columns), "item", table.name, table.columns)
         rows = collect_rows(table)
-        cells = Cells.of(table, rows, name)
-        ids = pd.Index(cells.ids("item")).rename(None)
-        cells.refuse(ids.duplicated(), "is on an earlier row too. Keep one row per item.")
-        return ids, other_columns(table, rows, {name})
+        return Cells.of(table, rows, name).distinct_items(), other_columns(table, rows, {name})
 
 
 def with_item_table(catalogue: Catalogue, ids: pd.Index, attributes: pd.DataFrame) -> Catalogue:
@@ -38,15 +37,8 @@ def with_item_table(catalogue: Catalogue, ids: pd.Index, attributes: pd.DataFram
     added = attributes.set_axis(ids).reindex(items).reset_index(drop=True)
     for name in own.columns.intersection(added.columns):
         added[name] = added[name].combine_first(own.pop(name))
-    unlisted = int(np.sum(~rated.isin(ids)))
-    notes = [f"Rated items that the table of items lacks: {unlisted:,} of {len(rated):,}."] * (
-        unlisted > 0
-    )
+    notes = catalogue.notes
+    if unlisted := np.sum(~rated.isin(ids)):
+        notes += (f"Rated items that the table of items lacks: {unlisted:,} of {len(rated):,}.",)
     attributes = beside(own, added, after=len(own.columns))
-    return replace(
-        catalogue,
-        items=items,
-        counts=counts,
-        attributes=attributes,
-        notes=(*catalogue.notes, *notes),
-    )
+    return replace(catalogue, items=items, counts=counts, attributes=attributes, notes=notes)

@@ -36,13 +36,8 @@ def _counted(words: str) -> frozenset[str]:
     return frozenset(a + word + b for word in words.split() for a in before for b in after)
 
 
-TOTAL_NAMES = vocabulary("n count total freq") | _counted("vote rating review rater voter") - {
-    "vote",
-    "rating",
-    "review",
-    "rater",
-    "voter",
-}
+_COUNTED = "vote rating review rater voter"
+TOTAL_NAMES = vocabulary("n count total freq") | (_counted(_COUNTED) - vocabulary(_COUNTED))
 MEAN_NAMES = frozenset(
     name
     for mean in ("mean", "average", "avg", "ave", "rawmean")

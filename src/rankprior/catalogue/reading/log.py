@@ -1,7 +1,6 @@
 """One row per rating: count inside the engine, then interpret the few distinct values."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -13,11 +12,13 @@ from rankprior.catalogue.counts import Catalogue, empty_counts
 from rankprior.catalogue.reading.layout import TOTAL_NAMES, Layout
 from rankprior.catalogue.reading.weights import TIME, WEIGHT, Weights
 from rankprior.catalogue.weighting import Weighting
-from rankprior.tables.cells import Cells, other_columns
+from rankprior.tables.cells import Cells
 from rankprior.tables.errors import InputError
 from rankprior.tables.names import TIME_NAMES, USER_NAMES, candidates, plain, vocabulary
 from rankprior.tables.numbers import read_ratings_column
-from rankprior.tables.scale import Scale, ScaleLike, settle_scale
+from rankprior.tables.own_columns import other_columns
+from rankprior.tables.scale import Scale, ScaleLike
+from rankprior.tables.scale_finding import settle_scale
 from rankprior.tables.table import Frame, Table
 
 N, LATE = "_rankprior_n", "_rankprior_late"
@@ -70,12 +71,12 @@ class Log:
             cells, read_ratings_column(cells), n, self.declared, self.saved
         )
         blanks, late = n[positions < 0].sum(), groups[LATE].sum() if LATE in groups else 0
-        notes = [f"Left out {blanks:,.0f} blank rating{'s' * int(blanks > 1)}."] * int(blanks > 0)
-        return (
-            scale,
-            positions,
-            notes + [f"Left out ratings after the as-of time: {late:,.0f}."] * int(late > 0),
-        )
+        notes = []
+        if blanks:
+            notes.append(f"Left out {blanks:,.0f} blank rating{'s' * int(blanks > 1)}.")
+        if late:
+            notes.append(f"Left out ratings after the as-of time: {late:,.0f}.")
+        return scale, positions, notes
 
     def count(self, weights: Weights, weighting: Weighting) -> Catalogue:
         """Count ratings per item and level, keeping the columns that never vary within an item."""
@@ -101,9 +102,7 @@ class Log:
         attributes = other_columns(
             self.table, _constant_within(groups, which, self.kept(weights)), set()
         )
-        weighting = (
-            replace(weighting, time=weights.time) if weighting.changes_counts else Weighting()
-        )
+        weighting = weights.recorded(weighting)
         return Catalogue(pd.Index(items), counts, scale, attributes, tuple(notes), weighting)
 
     def cells(self, groups: pd.DataFrame, name: str) -> Cells:

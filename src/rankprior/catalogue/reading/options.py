@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from rankprior.tables.options import Anything, FileOptions, LevelNames, Names, Span
+from rankprior.tables.options import Anything, FileOptions, LevelNames, Names, RatingColumns
 
 
 class ColumnOptions(TypedDict, total=False):
@@ -12,8 +12,6 @@ class ColumnOptions(TypedDict, total=False):
     ----------
     item
         The column of item ids.
-    rating
-        The column of single ratings, for one row per rating.
     up
         The column of up votes.
     down
@@ -28,18 +26,12 @@ class ColumnOptions(TypedDict, total=False):
         The column of mean ratings.
     count
         The column with each item's number of ratings.
-    scale
-        The rating scale, as LOW:HIGH or LOW:HIGH:STEP.
     duplicates
         What to do with an item on several rows of a table of counts.
     items
         A second table with a row per item. Its columns and its unrated items join the ranking.
     weight
         The column that says how much each rating counts.
-    time
-        The column that says when each rating was given.
-    time_format
-        How times are written, such as %d/%m/%Y, where that is ambiguous.
     half_life
         The age at which a rating counts for half, such as 90d or 1y.
     as_of
@@ -47,7 +39,6 @@ class ColumnOptions(TypedDict, total=False):
     """
 
     item: str
-    rating: str
     up: str
     down: str
     successes: str
@@ -55,17 +46,14 @@ class ColumnOptions(TypedDict, total=False):
     levels: LevelNames
     mean: str
     count: str
-    scale: Span
     duplicates: Literal["error", "sum", "first"]
     items: Anything
     weight: str
-    time: str
-    time_format: str
     half_life: Anything
     as_of: Anything
 
 
-class ReadOptions(ColumnOptions, FileOptions):
+class ReadOptions(ColumnOptions, RatingColumns, FileOptions):
     """Every option of `read_ratings`."""
 
 

@@ -147,9 +147,8 @@ class Reader:
         """Log what was read, and keep it in the catalogue's notes."""
         weighted = f", {catalogue.weighting}," if catalogue.weighting.changes_counts else ""
         summary = (
-            f"Read {len(catalogue):,} items with {catalogue.counts.sum():,.0f} "
-            f"ratings{weighted} on "
-            f"the scale {catalogue.scale}. Columns: {self.layout}."
+            f"Read {len(catalogue):,} items with {catalogue.counts.sum():,.0f} ratings{weighted} "
+            f"on the scale {catalogue.scale}. Columns: {self.layout}."
         )
         log.info("%s", summary)
         for note in catalogue.notes:

@@ -65,14 +65,13 @@ def read_remote_log(
     found = table.collect(lambda _: items.select(**varies)).fillna(0).iloc[0] if extras else {}
     items = items.select(item, *levels, *(name for name in extras if not found[name]))
     frame, rows = _compressed(table, items, item, levels, carried)
-    weighting = replace(weighting, time=weights.time) if weighting.changes_counts else Weighting()
     distinct = Catalogue(
         pd.Index(rows[KEY]),
         rows[levels].to_numpy(float),
         scale,
         rows.drop(columns=[*levels, KEY, N]),
         tuple(notes),
-        weighting,
+        weights.recorded(weighting),
     )
     return _expanded(distinct, rows[N], frame, item)
 

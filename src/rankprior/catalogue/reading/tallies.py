@@ -11,19 +11,14 @@ from rankprior.catalogue.counts import Catalogue, place_levels, totals
 from rankprior.catalogue.reading.layout import MEAN_NAMES, TOTAL_NAMES, Layout
 from rankprior.catalogue.reading.means import ASSUMPTION, most_even_counts
 from rankprior.catalogue.reading.options import ReadOptions
-from rankprior.tables.cells import Cells, collect_rows, other_columns
-from rankprior.tables.engine import all_distinct
+from rankprior.tables.cells import Cells, collect_rows
 from rankprior.tables.errors import InputError, listing, require_choice
+from rankprior.tables.ids import all_distinct
 from rankprior.tables.names import candidates, plain
 from rankprior.tables.numbers import read_count_columns, read_ratings_column
-from rankprior.tables.scale import (
-    TOLERANCE,
-    USUAL_SCALES,
-    VOTES,
-    Scale,
-    declared_scale,
-    infer_scale,
-)
+from rankprior.tables.own_columns import other_columns
+from rankprior.tables.scale import TOLERANCE, VOTES, Scale, declared_scale
+from rankprior.tables.scale_finding import USUAL_SCALES, infer_scale
 from rankprior.tables.table import Table
 from rankprior.tables.totals import ends_with_totals
 

@@ -63,18 +63,18 @@ class Weights:
         """Give `latest` its value."""
         return replace(weighting, as_of=self.moment(1)) if weighting.latest else weighting
 
+    def recorded(self, weighting: Weighting) -> Weighting:
+        """Return the weighting as a catalogue keeps it: with the column of times that was used."""
+        return replace(weighting, time=self.time) if weighting.changes_counts else Weighting()
+
     def of_each_rating(self, weighting: Weighting) -> nw.Expr:
         weight = nw.col(WEIGHT) if weighting.weight else nw.lit(1.0, nw.Float64)
         if weighting.as_of is None:
             return weight
         age = weighting.as_of - nw.col(TIME)
         if weighting.half_life:
-            weight = (
-                weight
-                * (
-                    age.clip(0, 1000 * weighting.half_life) * (-np.log(2) / weighting.half_life)
-                ).exp()
-            )
+            halvings = (age / weighting.half_life).clip(0, 1000)
+            weight = weight * (halvings * -np.log(2)).exp()
         return (age >= 0).cast(nw.Float64) * weight
 
     def _in_memory(
@@ -83,9 +83,8 @@ class Weights:
         table = self.table
         if table.is_remote and shuffle is None:
             raise InputError(
-                f"On Spark, {listing(self.columns)} must have no blanks, weights "
-                f"must be numbers from "
-                "0 up, and times must be timestamps, dates, Unix times or ISO text in UTC."
+                f"On Spark, {listing(self.columns)} must have no blanks, weights must be numbers "
+                "from 0 up, and times must be timestamps, dates, Unix times or ISO text in UTC."
             )
         rows = collect_rows(table, list(dict.fromkeys([*others, *self.columns])))
         if self.weight:

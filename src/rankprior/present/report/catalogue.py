@@ -86,7 +86,7 @@ def catalogue_page(source: Source, prior: PriorLike | None, seed: int, options: 
             "How this was computed",
             [
                 *found.catalogue.notes,
-                fit.summary if fit else f"The prior was given, not fitted here. {found.prior}.",
+                fit.description if fit else f"The prior was given, not fitted here. {found.prior}.",
             ],
         ),
     ]
@@ -140,8 +140,8 @@ def _held_out(source: Source, own: Prior | None, seed: int, options: Any) -> Sec
     try:
         table = evaluate(
             source,
-            {"your prior": own} if own else {},
-            seed,
+            seed=seed,
+            prior=own,
             **{name: value for name, value in options.items() if name != "as_of"},
         )
     except InputError as error:

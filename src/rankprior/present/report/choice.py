@@ -7,6 +7,7 @@ import numpy as np
 from rankprior.choice import measures
 from rankprior.choice.fit import fit_read
 from rankprior.choice.options import RULES
+from rankprior.choice.prediction import predicted_shares
 from rankprior.choice.reading import read_choices
 from rankprior.present.plots import choice as plots
 from rankprior.present.report.page import Grid, Page, Picture, Section
@@ -40,7 +41,7 @@ def choice_page(source: Source, seed: int, options: Any) -> Page:
     choices = read_choices(source, options)
     fit = fit_read(choices, None, "auto", None, seed)
     table, pairs, which = measures.by_pair(choices)
-    shares = fit.shares(choices.pairs)["p_a"].to_numpy()
+    shares = predicted_shares(fit, choices.pairs)["p_a"].to_numpy()
     shares = np.where(measures.favoured_side(choices.pairs) < 0, 1 - shares, shares)
     table = table.assign(p_a=np.bincount(which, shares * choices.people) / table["n_people"])
     kinds = table[table["category"] > 0].groupby("category")[["n_chose_a", "n_people"]].sum()

@@ -53,6 +53,7 @@ def report(
         Those of `rank`, `fit_raters` or `fit_choice` for reading the source.
     """
     require_choice("kind", kind, ("auto", "catalogue", "raters", "choice"))
+    options = {name: value for name, value in options.items() if value is not None}
     paths = tuple(
         each
         for each in (source, prior, options.get("items"))

@@ -9,15 +9,15 @@ import xarray as xr
 
 from rankprior.arrays import Floats
 from rankprior.inference.chains import run_chains
-from rankprior.inference.diagnostics import Diagnostics
+from rankprior.inference.diagnostics import CHAINS, Diagnostics
 from rankprior.inference.draws import as_tree
 from rankprior.inference.interpreter import interpret, interpreted
 from rankprior.raters.design import NOISE_FLOOR, Design
 from rankprior.raters.gibbs.scalars import FIRST_EFFECT, TASK_MEAN, Tables
-from rankprior.raters.gibbs.sweep import BIAS, FIRST_COLUMN, SLOPE, Data, State, advance
+from rankprior.raters.gibbs.state import BIAS, FIRST_COLUMN, SLOPE, Data, State
+from rankprior.raters.gibbs.sweep import advance
 from rankprior.tables.errors import InputError
 
-CHAINS = 4
 GRID = 8001
 
 

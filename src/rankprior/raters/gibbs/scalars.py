@@ -157,3 +157,18 @@ def slice_draw(
             return new
         left, right = (new, right) if new < x else (left, new)
     return x
+
+
+@kernel
+def step_along(
+    rng: Any,
+    slot: int,
+    curvature: float,
+    gradient: float,
+    task_pull: float,
+    tables: Tables,
+    hyper: Floats,
+) -> float:
+    target = Target(GAUSSIAN, slot, curvature, gradient, task_pull, hyper, hyper)
+    widest = 200 * tables.step[max(slot, 0)]
+    return slice_draw(rng, target, 0.0, min(3 / math.sqrt(curvature), widest), tables, hyper)

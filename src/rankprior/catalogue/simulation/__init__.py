@@ -1,0 +1,1 @@
+"""Simulated catalogues, marketplaces and crowds."""

@@ -1,0 +1,107 @@
+"""The options that several commands share, each described once."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter, validators
+
+from rankprior.catalogue.reading.options import ColumnOptions, GroupOptions
+from rankprior.choice.options import ChoiceColumns, Display, DisplayOptions
+from rankprior.raters.options import WorkerColumns
+from rankprior.tables.errors import InputError
+from rankprior.tables.options import FileOptions, RatingColumns
+
+File = Annotated[
+    str, Parameter(help="A CSV, TSV, Parquet, JSON Lines or xlsx file, or - for standard input.")
+]
+Output = Annotated[
+    Path | None,
+    Parameter(alias="-o", help="Write here, as .csv, .tsv, .parquet, .jsonl or .xlsx."),
+]
+Destination = Annotated[Path, Parameter(alias="-o")]
+Top = Annotated[
+    int | None, Parameter(help="Keep only this many rows.", validator=validators.Number(gte=1))
+]
+Interval = Annotated[float, Parameter(help="The probability between lower and upper.")]
+Seed = Annotated[
+    int, Parameter(help="Fixes every random choice.", validator=validators.Number(gte=0))
+]
+Method = Annotated[
+    Literal["auto", "importance", "nuts"],
+    Parameter(help="The sampler. auto tries importance sampling, then NUTS."),
+]
+Hyperpriors = Annotated[
+    list[str] | None, Parameter(help="NAME=DISTRIBUTION or NAME=NUMBER. May be repeated.")
+]
+SavedPrior = Annotated[
+    str | None, Parameter(help="A saved or shipped prior. By default one is fitted.")
+]
+Utilities = Annotated[
+    str | None, Parameter(help="What each level is worth, as in 1=-2,2=-1,3=0,4=1,5=3.")
+]
+Model = Annotated[
+    str | None,
+    Parameter(help="A saved or shipped model. By default talton2019, or powell2017 for stars."),
+]
+Shown = Annotated[Display | None, Parameter(help="How votes are shown to people.")]
+Gold = Annotated[
+    str | None,
+    Parameter(help="A column of known task scores, or TASK=SCORE pairs separated by commas."),
+]
+Split = Annotated[
+    str | None,
+    Parameter(help="A column whose values are fitted as separate panels, each on its own scale."),
+]
+
+FileFlags = Annotated[FileOptions | None, Parameter(name="*", group="Reading the file")]
+RatingFlags = Annotated[RatingColumns | None, Parameter(name="*", group="Columns")]
+GroupFlags = Annotated[GroupOptions | None, Parameter(name="*", group="Groups")]
+WorkerFlags = Annotated[WorkerColumns | None, Parameter(name="*", group="Workers")]
+DisplayFlags = Annotated[DisplayOptions | None, Parameter(name="*", group="Pairs")]
+ChoiceFlags = Annotated[ChoiceColumns | None, Parameter(name="*", group="Pairs")]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class CatalogueFlags:
+    columns: Annotated[ColumnOptions | None, Parameter(name="*", group="Columns")] = None
+    ratings: RatingFlags = None
+    layout: FileFlags = None
+
+
+def merged(*groups: Mapping[str, object] | CatalogueFlags | None) -> dict[str, Any]:
+    """Join groups of options into keyword arguments."""
+    options: dict[str, Any] = {}
+    for group in filter(None, groups):
+        options |= merged(*vars(group).values()) if isinstance(group, CatalogueFlags) else group
+    return options
+
+
+def read_assignments(assignments: list[str] | None, option: str) -> dict[str, str] | None:
+    """Read `NAME=VALUE` items."""
+    if not assignments:
+        return None
+    split = [item.partition("=") for item in assignments]
+    read = {name.strip(): value.strip() for name, sign, value in split if sign}
+    if len(read) != len(assignments):
+        raise InputError(f"Write {option} as NAME=VALUE, each name once; got {assignments}.")
+    return read
+
+
+def read_utilities(text: str | None) -> Any:
+    if text and "=" in text:
+        return read_assignments(text.split(","), "--utilities")
+    return text and text.split(",")
+
+
+def read_gold(text: str | None) -> Any:
+    return read_assignments(text.split(","), "--gold") if text and "=" in text else text
+
+
+def read_numbers[T](text: str, kind: Callable[[str], T], option: str) -> list[T]:
+    try:
+        return [kind(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"Write {option} as numbers separated by commas; got {text!r}.") from None

@@ -1,0 +1,170 @@
+"""Draws of one block given the rest.
+
+Each population's mean and spread are drawn with its members integrated out, so that no funnel
+slows them.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rankprior.arrays import Floats
+from rankprior.raters.gibbs.scalars import (
+    FIRST_EFFECT,
+    NOISE,
+    NOISE_SLOT,
+    PRECISION_SLOT,
+    PRECISION_SPREAD,
+    SPREAD,
+    TASK_MEAN,
+    Tables,
+    Target,
+    kernel,
+    slice_draw,
+    step_along,
+    truncated_normal,
+)
+from rankprior.raters.gibbs.state import BIAS, FIRST_COLUMN, SLOPE, Data, State
+
+
+@kernel
+def sum_up_workers(rng: Any, data: Data, state: State) -> None:
+    """Draw the unrounded ratings, and refresh the sums that hold them or the task scores."""
+    starts, task, low, high, columns = data.starts, data.task, data.low, data.high, data.columns
+    values, latent, effects, precision, _, gram = state
+    last = len(effects)
+    for worker in range(len(precision)):
+        begin, end = np.uint64(starts[worker]), np.uint64(starts[worker + 1])
+        if len(low):
+            root = math.sqrt(precision[worker])
+            for at in range(begin, end):
+                mean = effects[BIAS, worker] + effects[SLOPE, worker] * latent[task[at]]
+                for column in range(len(columns)):
+                    mean += effects[FIRST_COLUMN + column, worker] * columns[column, at]
+                z = truncated_normal(rng, (low[at] - mean) * root, (high[at] - mean) * root)
+                values[at] = mean + z / root
+        t = tt = ty = y = yy = 0.0
+        for at in range(begin, end):
+            score, value = latent[task[at]], values[at]
+            t, tt, ty = t + score, tt + score * score, ty + score * value
+            y, yy = y + value, yy + value * value
+        gram[BIAS, SLOPE, worker] = gram[SLOPE, BIAS, worker] = t
+        gram[SLOPE, SLOPE, worker], gram[SLOPE, last, worker] = tt, ty
+        gram[BIAS, last, worker], gram[last, last, worker] = y, yy
+        for column in range(len(columns)):
+            t = y = 0.0
+            for at in range(begin, end):
+                t += columns[column, at] * latent[task[at]]
+                y += columns[column, at] * values[at]
+            effect = FIRST_COLUMN + column
+            gram[effect, SLOPE, worker] = gram[SLOPE, effect, worker] = t
+            gram[effect, last, worker] = y
+
+
+@kernel
+def draw_precisions(rng: Any, data: Data, tables: Tables, state: State) -> None:
+    _, _, effects, precision, hyper, gram = state
+    last, size, by_size = len(effects), len(precision), data.by_size
+    half_n, half_squares = np.empty(size), np.empty(size)
+    for at in range(size):
+        worker = by_size[at]
+        squares = gram[last, last, worker]
+        for one in range(last):
+            fitted = -2 * gram[one, last, worker]
+            for other in range(last):
+                fitted += gram[one, other, worker] * effects[other, worker]
+            squares += effects[one, worker] * fitted
+        half_n[at] = gram[BIAS, BIAS, worker] / 2
+        half_squares[at] = max(squares, 0.0) / 2 + half_n[at] * data.floor
+    for kind, slot, width in ((NOISE, NOISE_SLOT, 0.6), (PRECISION_SPREAD, PRECISION_SLOT, 8.0)):
+        if tables.free[slot]:
+            target = Target(kind, slot, 0.0, 0.0, 0.0, half_n, half_squares)
+            step = width / math.sqrt(size)
+            hyper[slot] = math.exp(
+                slice_draw(rng, target, math.log(hyper[slot]), step, tables, hyper)
+            )
+    shape = 1 + hyper[PRECISION_SLOT] ** -2
+    rate = shape * hyper[NOISE_SLOT] ** 2
+    for at in range(size):
+        precision[by_size[at]] = rng.standard_gamma(shape + half_n[at]) / (rate + half_squares[at])
+
+
+@kernel
+def draw_effect(rng: Any, effect: int, tables: Tables, state: State) -> None:
+    _, _, effects, precision, hyper, gram = state
+    last = len(effects)
+    bias_precision = hyper[FIRST_EFFECT + 1] ** -2
+    precisions, scores = np.empty(len(precision)), np.empty(len(precision))
+    for worker in range(len(precision)):
+        own, with_bias = gram[effect, last, worker], gram[BIAS, last, worker]
+        for other in range(1, last):
+            if other != effect:
+                own -= gram[effect, other, worker] * effects[other, worker]
+                with_bias -= gram[BIAS, other, worker] * effects[other, worker]
+        information = gram[effect, effect, worker]
+        if effect != BIAS:
+            prior = bias_precision / precision[worker]
+            overlap = gram[BIAS, effect, worker] / (gram[BIAS, BIAS, worker] + prior)
+            information -= overlap * gram[BIAS, effect, worker]
+            own -= overlap * (with_bias + prior * hyper[FIRST_EFFECT])
+        precisions[worker] = precision[worker] * max(information, 0.0)
+        scores[worker] = precision[worker] * own
+    slot = FIRST_EFFECT + 2 * effect
+    _draw_population(rng, slot, precisions, scores, effects[effect], tables, hyper)
+
+
+@kernel
+def draw_tasks(rng: Any, data: Data, tables: Tables, state: State) -> None:
+    starts, task, columns, gold = data.starts, data.task, data.columns, data.gold
+    values, latent, effects, precision, hyper, _ = state
+    precisions, scores = np.zeros(len(latent)), np.zeros(len(latent))
+    for worker in range(len(precision)):
+        begin, end = np.uint64(starts[worker]), np.uint64(starts[worker + 1])
+        bias, slope = effects[BIAS, worker], effects[SLOPE, worker]
+        weight = precision[worker] * slope
+        for at in range(begin, end):
+            precisions[task[at]] += weight * slope
+            scores[task[at]] += weight * (values[at] - bias)
+        for column in range(len(columns)):
+            pull = weight * effects[FIRST_COLUMN + column, worker]
+            for at in range(begin, end):
+                scores[task[at]] -= pull * columns[column, at]
+    for at in range(len(latent)):
+        if not math.isnan(gold[at]):
+            precisions[at] = 1e12 / data.floor
+            scores[at] = precisions[at] * gold[at]
+    _draw_population(rng, int(TASK_MEAN), precisions, scores, latent, tables, hyper)
+
+
+@kernel
+def _draw_population(
+    rng: Any,
+    slot: int,
+    precisions: Floats,
+    scores: Floats,
+    members: Floats,
+    tables: Tables,
+    hyper: Floats,
+) -> None:
+    """Draw a mean (at `slot`), a spread (after it) and the members, given their evidence."""
+    estimates = np.empty(len(members))
+    for at in range(len(members)):
+        estimates[at] = scores[at] / precisions[at] if precisions[at] > 0 else 0.0
+    if tables.free[slot + 1]:
+        target = Target(SPREAD, slot + 1, hyper[slot], 0.0, 0.0, precisions, estimates)
+        x, step = math.log(hyper[slot + 1]), 5 / math.sqrt(len(members))
+        hyper[slot + 1] = math.exp(slice_draw(rng, target, x, step, tables, hyper))
+    variance = hyper[slot + 1] ** 2
+    if tables.free[slot]:
+        curvature = gradient = 0.0
+        for at in range(len(members)):
+            weight = precisions[at] / (1 + precisions[at] * variance)
+            curvature += weight
+            gradient += weight * (estimates[at] - hyper[slot])
+        hyper[slot] += step_along(rng, slot, curvature, gradient, 0.0, tables, hyper)
+    for at in range(len(members)):
+        total = precisions[at] + 1 / variance
+        members[at] = (
+            scores[at] + hyper[slot] / variance + math.sqrt(total) * rng.standard_normal()
+        ) / total

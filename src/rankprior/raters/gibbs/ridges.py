@@ -1,0 +1,143 @@
+"""Moves along the ridges where tasks and workers trade off, which blocks alone cross slowly."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rankprior.raters.gibbs.scalars import (
+    FIRST_EFFECT,
+    RESCALING,
+    TASK_MEAN,
+    TASK_SD,
+    Tables,
+    Target,
+    kernel,
+    slice_draw,
+    step_along,
+    truncated_normal,
+)
+from rankprior.raters.gibbs.state import BIAS, FIRST_COLUMN, SLOPE, Data, State
+
+
+@kernel
+def trade_with_tasks(rng: Any, effect: int, data: Data, tables: Tables, state: State) -> None:
+    """Raise an effect for all workers, and lower the tasks by as much as keeps the ratings."""
+    starts, task, columns = data.starts, data.task, data.columns
+    values, latent, effects, precision, hyper, _ = state
+    slot = FIRST_EFFECT + 2 * effect
+    moves_mean = tables.free[slot]
+    if effect != BIAS and not moves_mean:
+        return
+    lowering = data.column_means[effect]
+    task_pull = -lowering.mean() if tables.free[TASK_MEAN] else 0.0
+    curvature = gradient = 0.0
+    for at in range(len(latent)):
+        change = (-lowering[at] - task_pull) / hyper[TASK_SD]
+        curvature += change * change
+        gradient -= change * (latent[at] - hyper[TASK_MEAN]) / hyper[TASK_SD]
+    meets_ratings = effect != BIAS or not data.group_is_free.all()
+    for worker in range(len(precision)):
+        slope = effects[SLOPE, worker]
+        rise = slope if effect == BIAS else 1.0
+        change = (rise - moves_mean) / hyper[slot + 1]
+        curvature += change * change
+        gradient -= change * (effects[effect, worker] - hyper[slot]) / hyper[slot + 1]
+        if meets_ratings:
+            for at in range(np.uint64(starts[worker]), np.uint64(starts[worker + 1])):
+                miss = values[at] - effects[BIAS, worker] - slope * latent[task[at]]
+                for column in range(len(columns)):
+                    miss -= effects[FIRST_COLUMN + column, worker] * columns[column, at]
+                own = slope if effect == BIAS else columns[effect - FIRST_COLUMN, at]
+                change = own - slope * lowering[task[at]]
+                curvature += precision[worker] * change * change
+                gradient += precision[worker] * change * miss
+    step = step_along(
+        rng, slot if moves_mean else -1, curvature, gradient, task_pull, tables, hyper
+    )
+    hyper[slot] += step * moves_mean
+    hyper[TASK_MEAN] += step * task_pull
+    for at in range(len(latent)):
+        latent[at] -= step * lowering[at]
+    for worker in range(len(precision)):
+        effects[effect, worker] += step * (effects[SLOPE, worker] if effect == BIAS else 1.0)
+
+
+@kernel
+def move_groups(rng: Any, data: Data, state: State) -> None:
+    """Trade bias against scores within each group of workers that shares no task with the rest."""
+    _, latent, effects, precision, hyper, _ = state
+    task_group, worker_group = data.task_group, data.worker_group
+    curvature, steps = np.zeros(len(data.group_is_free)), np.zeros(len(data.group_is_free))
+    for at in range(len(latent)):
+        curvature[task_group[at]] += hyper[TASK_SD] ** -2
+        steps[task_group[at]] += (latent[at] - hyper[TASK_MEAN]) / hyper[TASK_SD] ** 2
+    for worker in range(len(precision)):
+        weight = effects[SLOPE, worker] / hyper[FIRST_EFFECT + 1] ** 2
+        curvature[worker_group[worker]] += weight * effects[SLOPE, worker]
+        steps[worker_group[worker]] -= weight * (effects[BIAS, worker] - hyper[FIRST_EFFECT])
+    for group in range(len(steps)):
+        noise = math.sqrt(curvature[group]) * rng.standard_normal()
+        draw = (steps[group] + noise) / curvature[group]
+        steps[group] = draw if data.group_is_free[group] else 0.0
+    for at in range(len(latent)):
+        latent[at] -= steps[task_group[at]]
+    for worker in range(len(precision)):
+        effects[BIAS, worker] += steps[worker_group[worker]] * effects[SLOPE, worker]
+
+
+@kernel
+def rescale(rng: Any, tables: Tables, state: State) -> None:
+    """Stretch all task scores and shrink all slopes, which no rating notices."""
+    _, latent, effects, precision, hyper, _ = state
+    if not (tables.free[TASK_MEAN] and tables.free[TASK_SD]):
+        return
+    slot, size = FIRST_EFFECT + 2 * SLOPE, len(precision)
+    squares = sums = 0.0
+    for worker in range(size):
+        squares += (effects[SLOPE, worker] / hyper[slot + 1]) ** 2
+        sums += effects[SLOPE, worker] * hyper[slot] / hyper[slot + 1] ** 2
+    target = Target(RESCALING, slot, squares, sums, float(size), hyper, hyper)
+    step = min(3 * hyper[slot + 1] / math.sqrt(size), 1.0)
+    factor = math.exp(slice_draw(rng, target, 0.0, step, tables, hyper))
+    hyper[TASK_MEAN] *= factor
+    hyper[TASK_SD] *= factor
+    for at in range(len(latent)):
+        latent[at] *= factor
+    for worker in range(size):
+        effects[SLOPE, worker] /= factor
+
+
+@kernel
+def slide_clipped(rng: Any, data: Data, state: State) -> None:
+    """Move each task together with its clipped ratings, as far as they stay beyond the end.
+
+    A task that nearly everyone puts at an end is otherwise held in place by its own unrounded
+    ratings. Those are left stale here, so this must come just before they are drawn again.
+    """
+    starts, task, low, high, columns = data.starts, data.task, data.low, data.high, data.columns
+    values, latent, effects, precision, hyper, _ = state
+    curvature = np.full(len(latent), hyper[TASK_SD] ** -2)
+    gradient = (hyper[TASK_MEAN] - latent) * curvature
+    least, most = np.full(len(latent), -np.inf), np.full(len(latent), np.inf)
+    for worker in range(len(precision)):
+        bias, slope = effects[BIAS, worker], effects[SLOPE, worker]
+        for at in range(np.uint64(starts[worker]), np.uint64(starts[worker + 1])):
+            own = task[at]
+            if not data.mostly_clipped[own]:
+                continue
+            if high[at] - low[at] == np.inf:
+                down, up = (low[at] - values[at]) / slope, (high[at] - values[at]) / slope
+                least[own] = max(least[own], min(down, up))
+                most[own] = min(most[own], max(down, up))
+            else:
+                miss = values[at] - bias - slope * latent[own]
+                for column in range(len(columns)):
+                    miss -= effects[FIRST_COLUMN + column, worker] * columns[column, at]
+                curvature[own] += precision[worker] * slope * slope
+                gradient[own] += precision[worker] * slope * miss
+    for at in range(len(latent)):
+        if data.mostly_clipped[at] and least[at] < most[at]:
+            mean, root = gradient[at] / curvature[at], math.sqrt(curvature[at])
+            z = truncated_normal(rng, (least[at] - mean) * root, (most[at] - mean) * root)
+            latent[at] += mean + z / root
