@@ -59,3 +59,11 @@ def test_a_bad_file_says_what_is_wrong(tmp_path, change, message):
     path.write_text(change(path.read_text()))
     with pytest.raises(rp.InputError, match=message):
         rp.load(path)
+
+
+def test_a_saved_posterior_is_taken_neither_for_ratings_nor_for_a_prior():
+    saved = SAMPLES / "posterior-v1.parquet"
+    with pytest.raises(rp.InputError, match="is a saved posterior"):
+        rp.rank(saved)
+    with pytest.raises(rp.InputError, match="holds a posterior"):
+        rp.rank(THERMOSES, saved)

@@ -5,10 +5,8 @@ from typing import Any
 from rankprior.catalogue.prior.result import load_prior
 from rankprior.choice.result import FORMAT as CHOICE_FORMAT
 from rankprior.choice.result import load_choice
-from rankprior.inference.storage import read_bytes, read_json
+from rankprior.inference.storage import HDF5_MARK, PARQUET_MARK, read_bytes, read_json
 from rankprior.tables.atomic import PathLike
-
-HDF5_MARK, PARQUET_MARK = b"\x89HDF", b"PAR1"
 
 
 def load(path_or_name: PathLike) -> Any:

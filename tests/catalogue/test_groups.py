@@ -5,6 +5,7 @@ from scipy import special, stats
 
 import rankprior as rp
 from benchmarks.tuning import simulated_ranks
+from rankprior.catalogue.prior.grouping import covariate
 from tests.helpers import by_item, frame
 
 SHIFTS = {"Crime": 0.8, "Drama": 0.4, "Horror": -0.9, "War": 0.0}
@@ -94,7 +95,7 @@ def test_dependence_on_the_count_is_opt_in():
     ("options", "message"),
     [
         ({"group": "genre"}, "'genres'"),
-        ({"covariates": "genres"}, "plain numbers"),
+        ({"covariates": "genres"}, "is not a number"),
         ({"group": "truth"}, "limit is 1,000"),
     ],
 )
@@ -121,3 +122,27 @@ def test_many_groups_need_no_nuts_and_get_honest_effects():
     effects = rp.fit_prior(table, "importance", group="brand").effects
     errors = effects["shift"] - (shifts - shifts[brand].mean())[effects.group.astype(int)]
     assert (errors / effects.sd).std() == pytest.approx(1, abs=4 / np.sqrt(2 * 150))
+
+
+@pytest.mark.parametrize(
+    "cells", ["950;1,234.5;n/a", "950;1.234,5;", "9.5E2;1 234.5;-", "950,0;1234,5;NA"]
+)
+def test_a_covariate_is_read_like_any_other_number(write, cells):
+    rows = [f"{item};1;2;{cell}" for item, cell in enumerate(cells.split(";"))]
+    catalogue = rp.read_ratings(write("\n".join(["item;up;down;price", *rows])))
+    np.testing.assert_array_equal(covariate(catalogue, "price"), [950, 1234.5, np.nan])
+
+
+def test_an_ambiguous_covariate_is_refused(write):
+    with pytest.raises(rp.InputError, match=r"'1\.234' could hold a decimal mark"):
+        rp.fit_prior(write("item;up;down;price\na;1;2;950\nb;2;1;1.234"), covariates="price")
+
+
+def test_a_table_of_items_may_have_float_ids_and_totals(write):
+    items = write("item,price\n20.0,5\n10.0,7\n30.0,1\nTotal,13", "items.csv")
+    catalogue = rp.read_ratings(write("item,up,down\n10,1,2\n20,2,1"), items=items)
+    assert dict(zip(catalogue.items, catalogue.attributes.price, strict=True)) == {
+        "10": 7,
+        "20": 5,
+        "30.0": 1,
+    }

@@ -84,7 +84,7 @@ def test_the_share_is_the_average_over_people(typical):
             "rating_a,count_a,rating_b,count_b\n8.2,2,3,4",
             "'8.2' is not a mean rating on the scale 1 to 5",
         ),
-        ("up_a,down_a,up_b,down_b,display\n1,2,3,4,pie", "'pie' is none of the displays"),
+        ("up_a,down_a,up_b,down_b,display\n1,2,3,4,pie", "'pie' is no display"),
         ("up_a,down_a,up_b\n1,2,3", "no pairs were found among.*'up_b'"),
     ],
 )
@@ -133,6 +133,13 @@ def test_inversions_in_any_ranking(cli, write, talton):
     path = write(catalogue.to_csv(index=False))
     assert list(cli("crowd", path, "--inversions").table.item) == ["0"]
     assert cli("crowd", path).table.item[0] == "1"
+
+
+def test_inversions_follow_a_column_of_ranks_and_refuse_a_log(talton):
+    ranking = rp.rank(frame([[0, 2], [50, 950], [900, 100]]), VOTE_PRIOR, by="raw_mean")
+    pd.testing.assert_frame_equal(talton.inversions(ranking[::-1]), talton.inversions(ranking))
+    with pytest.raises(rp.InputError, match="no order of items"):
+        talton.inversions(pd.DataFrame({"item": ["b", "a"], "vote": [1, 0]}))
 
 
 def test_version_1_opens():

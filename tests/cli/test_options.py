@@ -112,3 +112,10 @@ def test_a_bad_number_is_blamed_on_its_flag(cli, command, tmp_path):
     outcome = cli(*words)
     assert outcome.status == 1
     assert words[-2] in outcome.err.splitlines()[-1]
+
+
+@pytest.mark.parametrize("command", ["check", "sensitivity", "report"])
+def test_a_table_without_rows_is_named_as_the_cause(cli, write, tmp_path, command):
+    path = write("item,up,down\n")
+    outcome = cli(command, path, "--prior", "reference_votes", "-o", tmp_path / "out.csv")
+    assert "Error: There are no " in outcome.err

@@ -1,6 +1,5 @@
 """Read pairs, and the choices made between them."""
 
-import logging
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -24,9 +23,7 @@ from rankprior.tables.own_columns import other_columns
 from rankprior.tables.scale import VOTES, Scale, declared_scale
 from rankprior.tables.sources import Source, open_table
 from rankprior.tables.table import Table
-from rankprior.tables.totals import ends_with_totals
-
-log = logging.getLogger(__name__)
+from rankprior.tables.totals import without_totals
 
 FIVE_STARS = Scale.spanning(1, 5, 1)
 SIDES = {
@@ -93,7 +90,9 @@ def read_choices(source: Source, options: PairOptions, scale: Scale | None = Non
             people = np.ones(len(picks))
         elif totals[0] is not None and totals[1] is not None:
             picks, people = _counts([totals[0], totals[1]])
-            totals[0].refuse(picks > people, "is more than the row's number of people.")
+            totals[0].refuse(
+                picks > people, "is more than the row's number of people. Correct one."
+            )
         else:
             raise InputError(
                 f"No choices were found among the columns {listing(table.columns)}. Give 'chosen', "
@@ -117,13 +116,8 @@ def _opened(
                 "Give up_a, down_a, up_b and down_b; or rating_a, count_a, rating_b and count_b; "
                 "or a count per level, such as n1_a to n5_a and n1_b to n5_b."
             )
-        rows = collect_rows(table)
         counted = [name for role, names in shown.roles.items() if role != "mean" for name in names]
-        if ends_with_totals(
-            rows, rows[counted].apply(pd.to_numeric, errors="coerce").to_numpy(float), None
-        ):
-            rows = rows.iloc[:-1]
-            log.warning("Left out the last row, which holds totals.")
+        rows = without_totals(collect_rows(table), counted, None)
 
         def find(role: str, usual: Collection[str]) -> Cells | None:
             wanted = None if role == "display" else options.get(role)
@@ -151,7 +145,7 @@ def _displays(cells: Cells | None, options: PairOptions, size: int) -> Ints:
     if cells is None:
         return np.full(size, chosen)
     own = pd.Index(DISPLAYS).get_indexer(cells.values.astype("str").str.strip().str.casefold())
-    cells.refuse(own < 0, f"is none of the displays {listing(DISPLAYS)}.")
+    cells.refuse(own < 0, f"is no display. Write one of {listing(DISPLAYS)}.")
     cells.refuse((own != chosen) & (chosen >= 0), "differs from --display. Drop one of the two.")
     return own
 

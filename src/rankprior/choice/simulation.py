@@ -14,6 +14,7 @@ from rankprior.choice.prediction import read_for_model
 from rankprior.choice.preference import attention, probability
 from rankprior.choice.result import Model
 from rankprior.tables.errors import InputError, reject_unknown, require_at_least
+from rankprior.tables.names import candidates, vocabulary
 from rankprior.tables.sources import Source
 
 MOST_CHOICES = 50_000_000
@@ -47,6 +48,8 @@ def crowd(
     """
     fit, table, read = read_for_model(pairs, model, options)
     rng = np.random.default_rng(seed)
+    if not len(read):
+        raise InputError("There are no pairs to show.")
     reject_unknown(parameters or {}, {*fit.typical, "utility_steps"}, "parameter")
     given = {
         name: np.asarray(value, float)
@@ -71,6 +74,7 @@ def crowd(
         erf,
     )
     chosen = np.where(rng.random(len(shown)) < chance, "a", "b")
-    rows = table.drop(columns=["n_chose_a", "n_people"], errors="ignore").take(shown)
+    answers = candidates(list(table), vocabulary("nchosea npeople chosen person"))
+    rows = table.drop(columns=answers).take(shown)
     rows = rows.assign(**({"display": options["display"]} if options.get("display") else {}))
     return rows.assign(person=person + 1, chosen=chosen).reset_index(drop=True)

@@ -134,7 +134,7 @@ def slate(
     """
     import pandas as pd
 
-    from rankprior.catalogue.posterior.storage import is_posterior
+    from rankprior.inference.storage import is_posterior
 
     options = checked_options(output, (file, prior), groups, reading)
     if not is_posterior(file):

@@ -84,7 +84,7 @@ def crowd(
     Parameters
     ----------
     inversions
-        Take the file's order as a ranking, and list the neighbours that people would swap.
+        Take the file as a ranking, and list the neighbours that people would swap.
     """
     from rankprior.choice import crowd_ranking
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter, validators
+from cyclopts import Group, Parameter, validators
 
 from rankprior.catalogue.reading.options import ColumnOptions, GroupOptions
 from rankprior.choice.options import ChoiceColumns, Display, DisplayOptions
@@ -55,19 +55,23 @@ Split = Annotated[
     Parameter(help="A column whose values are fitted as separate panels, each on its own scale."),
 ]
 
-FileFlags = Annotated[FileOptions | None, Parameter(name="*", group="Reading the file")]
-RatingFlags = Annotated[RatingColumns | None, Parameter(name="*", group="Columns")]
-GroupFlags = Annotated[GroupOptions | None, Parameter(name="*", group="Groups")]
-WorkerFlags = Annotated[WorkerColumns | None, Parameter(name="*", group="Workers")]
-DisplayFlags = Annotated[DisplayOptions | None, Parameter(name="*", group="Pairs")]
-ChoiceFlags = Annotated[ChoiceColumns | None, Parameter(name="*", group="Pairs")]
+WORKERS, PAIRS, COLUMNS, GROUPS, FILE = (
+    Group(title, sort_key=place)
+    for place, title in enumerate(["Workers", "Pairs", "Columns", "Groups", "Reading the file"])
+)
+FileFlags = Annotated[FileOptions | None, Parameter(name="*", group=FILE)]
+RatingFlags = Annotated[RatingColumns | None, Parameter(name="*", group=COLUMNS)]
+GroupFlags = Annotated[GroupOptions | None, Parameter(name="*", group=GROUPS)]
+WorkerFlags = Annotated[WorkerColumns | None, Parameter(name="*", group=WORKERS)]
+DisplayFlags = Annotated[DisplayOptions | None, Parameter(name="*", group=PAIRS)]
+ChoiceFlags = Annotated[ChoiceColumns | None, Parameter(name="*", group=PAIRS)]
 
 
 @Parameter(name="*")
 @dataclass(frozen=True)
 class CatalogueFlags:
-    columns: Annotated[ColumnOptions | None, Parameter(name="*", group="Columns")] = None
     ratings: RatingFlags = None
+    columns: Annotated[ColumnOptions | None, Parameter(name="*", group=COLUMNS)] = None
     layout: FileFlags = None
 
 

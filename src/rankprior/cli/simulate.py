@@ -125,7 +125,7 @@ def panel(
     workers
         How many workers.
     design
-        The order in which they see the tasks.
+        The order in which workers see the tasks.
     tasks_each
         For a sparse crowd, how many random tasks each worker rates.
     careless

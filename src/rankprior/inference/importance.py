@@ -17,7 +17,7 @@ ROUNDS = 7
 FIRST_DEGREES, LATER_DEGREES = 40.0, 5.0
 WIDEST = 10.0
 # Past this many parameters, draws are too few to refit a proposal, and heavy tails waste them.
-MANY_PARAMETERS = 20
+MANY_PARAMETERS = 30
 NEGLIGIBLE_HEIGHT = 10.0
 FEWEST_DRAWS, MOST_DRAWS = 512, 6000
 # In array elements: the work allowed for the first round, for later ones, and for one call, which

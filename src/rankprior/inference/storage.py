@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,9 @@ import numpy as np
 
 from rankprior.tables.atomic import PathLike, replacing
 from rankprior.tables.errors import InputError, listing
+
+HDF5_MARK, PARQUET_MARK = b"\x89HDF", b"PAR1"
+METADATA_KEY = b"rankprior"
 
 
 def describe(hyperprior: Any) -> str:
@@ -33,6 +37,9 @@ def write_json(path: PathLike, kind: str, version: int, content: Mapping[str, An
 def read_json(path: PathLike) -> dict[str, Any]:
     """Read a document, telling a file that was cut short from one that was never ours."""
     content = read_bytes(path)
+    if content.startswith(HDF5_MARK) or is_posterior(path):
+        kind = "rater fit" if content.startswith(HDF5_MARK) else "posterior"
+        raise InputError(f"{path} holds a {kind}, not a prior or a choice model.")
     try:
         document = json.loads(content)
     except ValueError as error:
@@ -97,3 +104,17 @@ def decoding(path: PathLike, header: Mapping[Any, Any], kind: str, newest: int) 
 
 class NewerFormatError(InputError):
     """The file comes from a later release."""
+
+
+def is_posterior(path: object) -> bool:
+    """Whether a source is a saved posterior, which as Parquet could pass for a table of counts."""
+    if not isinstance(path, str | os.PathLike) or not Path(path).is_file():
+        return False
+    if read_bytes(path, len(PARQUET_MARK)) != PARQUET_MARK:
+        return False
+    import pyarrow.parquet as pq
+
+    try:
+        return METADATA_KEY in (pq.read_schema(path).metadata or {})
+    except (ValueError, OSError):
+        return False

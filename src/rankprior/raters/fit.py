@@ -89,7 +89,7 @@ def fit_raters(
     require_choice("likelihood", likelihood, ("auto", "rounded", "normal"))
     require_choice("method", method, ("auto", "gibbs", "nuts"))
     interval_tails(interval)
-    require_at_least(1, most_sweeps=most_sweeps)
+    require_at_least(1000, most_sweeps=most_sweeps)
     settings = Settings(likelihood, saturation, slope, drift)
     panels = read_panels(source, settings, gold, split, given_options(options, PanelOptions))
     if len(panels) > MOST_PARTS:

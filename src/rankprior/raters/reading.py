@@ -169,7 +169,9 @@ def _sequence(
         elif place is None and "order" not in options and order.str.match(r"\d").all():
             place = cells["order"]  # many files call the position `order`
         else:
-            cells["order"].refuse(varies.to_numpy(), "is a second order for one worker.")
+            cells["order"].refuse(
+                varies.to_numpy(), "is a second order for one worker. Correct it, or set --order."
+            )
     if place is not None:
         (keys,) = read_count_columns([place])
         place.refuse(np.isnan(keys), "is no position. Fill it in or remove the row.")
@@ -200,7 +202,9 @@ def _gold_scores(
         values = read_ratings_column(cells)
         given = ~np.isnan(values)
         scores[task[given][::-1]] = values[given][::-1]
-        cells.refuse(given & (values != scores[task]), "is a second gold score for its task.")
+        cells.refuse(
+            given & (values != scores[task]), "is a second gold score for its task. Keep one."
+        )
     elif gold is not None:
         keyed = pd.Series(gold)
         numbers = pd.to_numeric(keyed, errors="coerce").set_axis(id_text(keyed.index))

@@ -34,3 +34,10 @@ def id_text(ids: object) -> pd.Index:
     if index.dtype.kind == "f":
         return index.astype("str").str.removesuffix(".0")
     return index.astype("str")
+
+
+def join_keys(one: pd.Index, other: pd.Index) -> tuple[pd.Index, pd.Index]:
+    """Spell two tables' distinct ids alike. An export through floats turns 10 into 10.0."""
+    exact = id_text(one), id_text(other)
+    loose = [ids.str.replace(r"^(\d+)\.0$", r"\1", regex=True) for ids in exact]
+    return (loose[0], loose[1]) if all(ids.is_unique for ids in loose) else exact

@@ -93,6 +93,21 @@ def read_count_columns(columns: Sequence[Cells], hints: Sequence[Cells] = ()) ->
     return counts
 
 
+def read_measurements(values: pd.Series) -> tuple[Floats, Flags]:
+    """Read numbers whose file is no longer known, and mark those that could be read two ways.
+
+    NaN is a blank, and infinity is unreadable.
+    """
+    if pd.api.types.is_numeric_dtype(values):
+        return values.to_numpy(np.float64, na_value=np.nan), np.zeros(len(values), bool)
+    readings = _read_both_ways(values, {})
+    mark, (point, comma) = _decimal_mark([readings], ()), readings.values()
+    differ = np.isfinite(point) & np.isfinite(comma) & (point != comma)
+    # Where every cell has three digits after one mark, the readings differ only in their unit.
+    settled = mark is not None or differ[np.isfinite(point)].all()
+    return readings[mark or "."], differ & (not settled)
+
+
 def _checked(cells: Cells, numbers: Floats) -> Floats:
     cells.refuse(np.isinf(numbers), "is not a finite number. Correct the cell or leave it blank.")
     return numbers

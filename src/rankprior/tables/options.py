@@ -29,7 +29,7 @@ class FileOptions(TypedDict, total=False):
     encoding
         The text encoding, where it is not UTF-8, UTF-16 or Windows-1252.
     decimal
-        The decimal mark, where numbers such as 1.234 leave it open.
+        The decimal mark, a point or a comma, where numbers such as 1.234 leave it open.
     sheet
         The sheet of a workbook.
     """
@@ -66,10 +66,11 @@ class RatingColumns(TypedDict, total=False):
 def split_list(value: str | Sequence[str]) -> list[str]:
     """Read a list given as such or as text with commas."""
     parts = value.split(",") if isinstance(value, str) else value
-    return [str(part).strip() for part in parts]
+    return [str(part).strip() for part in parts] if value != "" else []
 
 
 def given_options(options: Mapping[str, object], known: type) -> Any:
-    """Refuse misspelt options, and drop those set to None."""
+    """Refuse misspelt options, and drop those set to None or to empty text."""
     reject_unknown(options, known.__annotations__, "option")
-    return {name: value for name, value in options.items() if value is not None}
+    unset = [name for name, own in options.items() if isinstance(own, str | None) and not own]
+    return {name: own for name, own in options.items() if name not in unset}

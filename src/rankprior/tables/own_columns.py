@@ -9,19 +9,22 @@ import pyarrow.compute as pc
 from rankprior.tables.headers import unnamed
 from rankprior.tables.table import Table
 
+# Between semicolons, a column of these may have points between its thousands.
+GROUPED = r"-?\d{1,3}(?:\.\d{3})?$"
+
 
 def other_columns(table: Table, rows: pd.DataFrame, used: set[str]) -> pd.DataFrame:
     """Return the user's remaining columns, as numbers where that loses nothing."""
     blank = {unnamed(at) for at in range(1, len(table.columns) + 1)}
     kept = {
-        name: _restore_numbers(values) if table.text_only else values
+        name: _restore_numbers(values, table.comma_separated) if table.text_only else values
         for name, values in rows.items()
         if name not in used and not (name in blank and values.isna().all())
     }
     return pd.DataFrame(kept, index=rows.index).reset_index(drop=True)
 
 
-def _restore_numbers(values: pd.Series) -> pd.Series:
+def _restore_numbers(values: pd.Series, comma_separated: bool) -> pd.Series:
     text = pa.array(values)
     for kind, dtype in (
         (pa.int64(), "Int64" if text.null_count else "int64"),
@@ -32,6 +35,12 @@ def _restore_numbers(values: pd.Series) -> pd.Series:
             numbers = pc.cast(text, kind)
         except pa.ArrowInvalid:
             continue
+        if (
+            kind == pa.float64()
+            and not comma_separated
+            and values.dropna().str.match(GROUPED).all()
+        ):
+            break
         written = text if kind == pa.int64() else pc.replace_substring_regex(text, r"\.0$", "")
         if pc.all(pc.equal(pc.cast(numbers, text.type), written)).as_py():
             return pd.Series(pd.arrays.ArrowExtensionArray(numbers), values.index).astype(dtype)

@@ -18,7 +18,7 @@ from rankprior.tables.errors import InputError, interval_tails, require_at_least
 from rankprior.tables.ids import sort_order
 from rankprior.tables.sources import Source
 
-MOST_ITEMS = 3000
+MOST_ITEMS, MOST_DRAWS = 3000, 100_000
 FEW_RATINGS = 10
 
 
@@ -40,6 +40,8 @@ def predictive_check(
     """
     require_choice("thing to draw from", draw_from, ("posterior", "prior"))
     require_at_least(2, draws=draws)
+    if draws > MOST_DRAWS:
+        raise InputError(f"The limit for --draws is {MOST_DRAWS:,}; got {draws:,}.")
     tails, rng = interval_tails(interval), np.random.default_rng(seed)
     if draw_from == "prior":
         hyperpriors, catalogue = _hyperpriors_and_catalogue(source, prior, options)
@@ -47,7 +49,9 @@ def predictive_check(
     else:
         found = posterior(source, prior, seed=seed, **options)
         catalogue, model = found.catalogue, found.prior
-    if ASSUMPTION in catalogue.notes or (catalogue.counts % 1).any() or not catalogue.counts.any():
+    if not catalogue.counts.any():
+        raise InputError("There are no ratings to check the prior against.")
+    if ASSUMPTION in catalogue.notes or (catalogue.counts % 1).any():
         raise InputError("A predictive check needs whole ratings, not means or weights.")
     by_id = sort_order(catalogue.items)
     some = catalogue.take(rng.permutation(by_id[totals(catalogue.counts)[by_id] > 0])[:MOST_ITEMS])

@@ -21,6 +21,7 @@ from rankprior.catalogue.prior.result import PriorLike, as_prior
 from rankprior.catalogue.prior.value import Prior
 from rankprior.catalogue.scores import weight_of_average
 from rankprior.catalogue.weighting import Weighting
+from rankprior.tables.errors import InputError, listing
 from rankprior.tables.options import split_list
 
 type Method = PriorLike | Formula | Mapping[str, Any]
@@ -58,7 +59,12 @@ def named_methods(methods: Methods | None) -> dict[str, Method]:
 def _loaded(method: Method) -> Method:
     if isinstance(method, str) and method.partition(":")[0] in (*CLASSIC, FITTED):
         return method
-    return method if callable(method) or isinstance(method, Mapping) else as_prior(method)
+    if callable(method) or isinstance(method, Mapping):
+        return method
+    try:
+        return as_prior(method)
+    except InputError as error:
+        raise InputError(f"{error} The classic scores are {listing(CLASSIC)}.") from error
 
 
 def predict(method: Method, seen: Catalogue, seed: int) -> Prediction:

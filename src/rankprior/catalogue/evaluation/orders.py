@@ -1,21 +1,23 @@
 """Compare a ranking with an outside order."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Unpack
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from rankprior.arrays import Ints
 from rankprior.tables.cells import Cells, collect_rows
 from rankprior.tables.errors import InputError, listing, require_at_least
-from rankprior.tables.ids import id_text
+from rankprior.tables.ids import id_text, join_keys
 from rankprior.tables.names import ITEM_TIERS, candidates, chosen_column, lookup
 from rankprior.tables.numbers import read_count_columns
 from rankprior.tables.options import FileOptions, given_options
 from rankprior.tables.sources import Source, open_table
 from rankprior.tables.table import Table
+from rankprior.tables.totals import without_totals
 
 
 def compare_order(
@@ -37,6 +39,9 @@ def compare_order(
 
     require_at_least(1, top=top)
     one, other = _ids(ranking, None, {}), _ids(order, item, given_options(options, FileOptions))
+    if not (len(one) and len(other)):
+        raise InputError(f"The {'order' if len(one) else 'ranking'} holds no items.")
+    one, other = join_keys(one, other)
     places = other[other.isin(one)].get_indexer(one[one.isin(other)])
     if len(places) < 2:
         raise InputError(
@@ -68,17 +73,23 @@ def _ids(given: Source, item: str | None, options: FileOptions) -> pd.Index:
 
 
 def _ids_in_order(table: Table, item: str | None) -> pd.Index:
-    ranks = candidates(table.columns, {"rank"})[:1]
+    ranks = rank_column(table.columns)
     others = [name for name in table.columns if name not in ranks] or table.columns
     if item is None:
         name = (candidates(others, *ITEM_TIERS) or others)[0]
     else:
         name = chosen_column(table.columns, item, "item", table.name)
-    rows = collect_rows(table, list(dict.fromkeys([name, *ranks])))
+    rows = without_totals(collect_rows(table), None, name)
     ids = id_text(Cells.of(table, rows, name).distinct_items())
-    if not ranks:
-        return ids
-    cells = Cells.of(table, rows, ranks[0])
+    return ids[rank_order(Cells.of(table, rows, ranks[0]))] if ranks else ids
+
+
+def rank_column(columns: Sequence[str]) -> list[str]:
+    """Return the column, if any, that orders a table in place of its rows."""
+    return candidates(columns, {"rank"})[:1]
+
+
+def rank_order(cells: Cells) -> Ints:
     (places,) = read_count_columns([cells])
     cells.refuse(np.isnan(places), "is no rank. Fill it in or remove the row.")
-    return ids[np.argsort(places, kind="stable")]
+    return np.argsort(places, kind="stable")

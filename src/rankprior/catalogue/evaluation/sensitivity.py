@@ -13,7 +13,7 @@ from rankprior.catalogue.posterior.ranking import best_first
 from rankprior.catalogue.posterior.utilities import Utilities, utility_per_level
 from rankprior.catalogue.prior.result import PriorLike
 from rankprior.catalogue.reading.options import PriorOptions
-from rankprior.tables.errors import require_at_least
+from rankprior.tables.errors import InputError, require_at_least
 from rankprior.tables.ids import sort_order
 from rankprior.tables.sources import Source
 
@@ -39,6 +39,8 @@ def sensitivity(
     require_at_least(1e-6, strengths=np.min(strengths, initial=1))
     found = posterior(source, prior, seed=seed, **options)
     catalogue, scale = found.catalogue, found.prior.scale
+    if not len(catalogue):
+        raise InputError("There are no items to rank.")
     (rows, which), by_id = found.prior.distinct_evidence(catalogue), sort_order(catalogue.items)
     if other_utilities is None:
         place = (scale.values - scale.levels[0]) / np.ptp(scale.values)

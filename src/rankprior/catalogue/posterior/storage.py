@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,11 +13,10 @@ from rankprior.catalogue.counts import Catalogue
 from rankprior.catalogue.posterior.snapshot import Posterior
 from rankprior.catalogue.prior.value import Prior
 from rankprior.catalogue.weighting import Weighting
-from rankprior.inference.storage import cut_short, decoding, locate
+from rankprior.inference.storage import METADATA_KEY, cut_short, decoding, locate
 from rankprior.tables.atomic import PathLike, replacing
 
 FORMAT, VERSION = "rankprior.posterior", 1
-KEY = b"rankprior"
 
 
 def save_posterior(posterior: Posterior, path: PathLike) -> None:
@@ -45,7 +43,9 @@ def save_posterior(posterior: Posterior, path: PathLike) -> None:
     ]
     table = pa.Table.from_pandas(rows.astype(dict.fromkeys(mixed, "str")), preserve_index=False)
     with replacing(path) as draft:
-        table = table.replace_schema_metadata({**table.schema.metadata, KEY: json.dumps(header)})
+        table = table.replace_schema_metadata(
+            {**table.schema.metadata, METADATA_KEY: json.dumps(header)}
+        )
         pq.write_table(table, draft, write_page_checksum=True)
 
 
@@ -54,7 +54,7 @@ def load_posterior(path: PathLike) -> Posterior:
         table = pq.ParquetFile(locate(path), page_checksum_verification=True).read()
     except (pa.ArrowException, OSError) as error:
         raise cut_short(path) from error
-    header = json.loads((table.schema.metadata or {}).get(KEY, "{}"))
+    header = json.loads((table.schema.metadata or {}).get(METADATA_KEY, "{}"))
     with decoding(path, header, FORMAT, VERSION):
         prior, rows = Prior.from_dict(header["prior"]), table.to_pandas()
         counts = np.column_stack([rows.pop(f"count:{at}") for at in range(len(prior.scale))])
@@ -65,11 +65,3 @@ def load_posterior(path: PathLike) -> Posterior:
             items, counts, prior.scale, attributes, tuple(header["notes"]), weighting
         )
         return Posterior.of(catalogue, prior, frozen(header["utilities"]))
-
-
-def is_posterior(path: PathLike) -> bool:
-    """Whether a path holds a saved posterior, and not ratings."""
-    try:
-        return Path(path).is_file() and KEY in (pq.read_schema(path).metadata or {})
-    except (pa.ArrowException, OSError):
-        return False

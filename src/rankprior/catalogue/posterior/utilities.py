@@ -23,9 +23,9 @@ def utility_per_level(utilities: Utilities | None, scale: Scale) -> Floats:
         complete = np.array_equal(scale.positions(list(keyed)), np.arange(len(scale)))
         values = np.array(list(keyed.values()) if complete else [])
     else:
-        values = np.array(list(by_level(dict(enumerate(utilities))).values()))
+        values = pd.to_numeric(np.array(list(utilities), object), errors="coerce").astype(float)
     if values.shape != (len(scale),):
         raise InputError(f"Give one utility for each level of the scale {scale}; got {utilities}.")
     if not np.isfinite(values).all() or np.ptp(values) == 0:
-        raise InputError(f"Utilities must be finite and not all equal; got {utilities}.")
+        raise InputError(f"Utilities must be numbers and not all equal; got {utilities}.")
     return frozen(values)

@@ -12,6 +12,7 @@ from rankprior.catalogue.counts import Catalogue, totals
 from rankprior.tables.errors import InputError, listing
 from rankprior.tables.ids import id_text
 from rankprior.tables.names import named
+from rankprior.tables.numbers import read_measurements
 
 COUNT = "log(1 + n)"
 NO_GROUP = "(none)"
@@ -134,16 +135,12 @@ def covariate(catalogue: Catalogue, name: str) -> Floats:
     if name == COUNT:
         return np.log1p(totals(catalogue.counts))
     values = attribute(catalogue, name)
-    if pd.api.types.is_numeric_dtype(values):
-        numbers = values.astype(float)
-    else:
-        # A comma is a decimal mark here only where it cannot be separating thousands.
-        text = values.astype("str").str.replace(r",(\d{1,2}|\d{4,})$", r".\1", regex=True)
-        numbers = pd.to_numeric(text, errors="coerce")
-    if (bad := (values.notna() & ~np.isfinite(numbers)).to_numpy()).any():
-        raise InputError(
-            f"The covariate {name!r} must hold plain numbers, but item "
-            f"{str(catalogue.items[bad][0])!r} has {str(values[bad].iloc[0])!r}. "
-            f"For labels, use --group."
-        )
-    return numbers.to_numpy(np.float64)
+    numbers, ambiguous = read_measurements(values)
+    for bad, problem in (
+        (np.isinf(numbers), "is not a number. Correct it, or use --group for labels."),
+        (ambiguous, "could hold a decimal mark or a thousands separator. Write plain numbers."),
+    ):
+        if bad.any():
+            item, value = str(catalogue.items[bad][0]), str(values[bad].iloc[0])
+            raise InputError(f"The covariate {name!r} of item {item!r}: {value!r} {problem}")
+    return numbers

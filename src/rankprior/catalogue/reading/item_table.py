@@ -7,10 +7,11 @@ import pandas as pd
 
 from rankprior.catalogue.counts import Catalogue, empty_counts
 from rankprior.tables.cells import Cells, collect_rows
-from rankprior.tables.ids import id_text
+from rankprior.tables.ids import id_text, join_keys
 from rankprior.tables.names import ITEM_TIERS, lookup, named, only
 from rankprior.tables.own_columns import beside, other_columns
 from rankprior.tables.sources import Source, open_table
+from rankprior.tables.totals import without_totals
 
 
 def read_item_table(source: Source, key: str | None) -> tuple[pd.Index, pd.DataFrame]:
@@ -21,7 +22,7 @@ def read_item_table(source: Source, key: str | None) -> tuple[pd.Index, pd.DataF
 
     with open_table(source, lambda columns: bool(ids_in(columns)), {}) as table:
         name = only(ids_in(table.columns), "item", table.name, table.columns)
-        rows = collect_rows(table)
+        rows = without_totals(collect_rows(table), None, name)
         return Cells.of(table, rows, name).distinct_items(), other_columns(table, rows, {name})
 
 
@@ -30,6 +31,10 @@ def with_item_table(catalogue: Catalogue, ids: pd.Index, attributes: pd.DataFram
     rated = catalogue.items
     if rated.dtype != ids.dtype and not (rated.dtype.kind in "iu" and ids.dtype.kind in "iu"):
         rated, ids = id_text(rated), id_text(ids)
+    if rated.dtype == "str" and not rated.isin(ids).all():
+        rated_keys, keys = join_keys(rated, ids)
+        found = rated_keys.get_indexer(keys)
+        ids = ids.where(found < 0, rated[found])
     items = rated.append(ids[~ids.isin(rated)])
     counts = empty_counts(len(items), catalogue.scale)
     counts[: len(rated)] = catalogue.counts

@@ -18,6 +18,7 @@ from rankprior.catalogue.reading.remote import RemoteCatalogue, read_remote_log,
 from rankprior.catalogue.reading.tallies import read_tallies
 from rankprior.catalogue.reading.weights import Weights, refuse_weighting
 from rankprior.catalogue.weighting import Weighting
+from rankprior.inference.storage import is_posterior
 from rankprior.tables.errors import InputError, listing
 from rankprior.tables.options import given_options
 from rankprior.tables.scale import Scale, declared_scale
@@ -32,12 +33,14 @@ class Expected:
     """What a prior or a model already says about the ratings to be read.
 
     With `remote`, items on Spark stay there, and only these of their columns are fetched.
+    With `in_order`, the table is a ranking, which a list of single ratings cannot be.
     """
 
     scale: Scale | None = None
     weighting: Weighting = field(default_factory=Weighting)
     scale_of_means: Scale | None = None
     remote: list[str] | None = None
+    in_order: bool = False
 
 
 def read_ratings(source: Source, **options: Unpack[ReadOptions]) -> Catalogue:
@@ -75,6 +78,10 @@ def read_expecting(source: Source, expected: Expected, options: ReadOptions) -> 
 
 @contextmanager
 def open_reader(source: Source, expected: Expected, options: ReadOptions) -> Iterator["Reader"]:
+    if is_posterior(source):
+        raise InputError(
+            f"{source} is a saved posterior, not ratings. Use it with slate or rp.load."
+        )
     with open_table(source, lambda names: is_header(names, options), options) as table:
         yield Reader(table, expected, options)
 
@@ -103,6 +110,11 @@ class Reader:
                 "On Spark, join the table of items to the ratings there, instead of setting items."
             )
         if self.log is not None:
+            if self.expected.in_order:
+                raise InputError(
+                    f"{self.table.name} has one row per rating, and so no order of items. "
+                    "Give a ranking, with one row per item."
+                )
             if carried is not None:
                 return read_remote_log(self.log, *self.settle(self.log), carried)
             return self.with_items(self.log.count(*self.settle(self.log)))

@@ -20,7 +20,7 @@ from rankprior.tables.own_columns import other_columns
 from rankprior.tables.scale import TOLERANCE, VOTES, Scale, declared_scale
 from rankprior.tables.scale_finding import USUAL_SCALES, infer_scale
 from rankprior.tables.table import Table
-from rankprior.tables.totals import ends_with_totals
+from rankprior.tables.totals import LEFT_OUT, ends_with_totals
 
 type Column = Callable[[str], Cells]
 
@@ -40,7 +40,7 @@ def read_tallies(
     numbers = np.column_stack(read_count_columns([column(name) for name in names], hints))
     if ends_with_totals(rows, numbers, layout.item):
         rows, numbers = rows.iloc[:-1], numbers[:-1]
-        notes.append("Left out the last row, which holds totals.")
+        notes.append(LEFT_OUT)
     layout = replace(layout, item=layout.item or _first_column_if_ids(rows, layout))
     ids = column(layout.item).ids("item") if layout.item else pd.RangeIndex(1, len(rows) + 1)
 
@@ -138,7 +138,9 @@ def _scale_shares(numbers: Floats, table: Table, layout: Layout, column: Column)
     if "count" in layout.roles:
         cells = column(layout.roles["count"])
         (n,) = read_count_columns([cells])
-        cells.refuse(np.isnan(n) & (sums > 0), "leaves the row's shares without a total.")
+        cells.refuse(
+            np.isnan(n) & (sums > 0), "leaves the row's shares without a total. Fill it in."
+        )
         cells.refuse((n > 0) & (sums == 0), "counts ratings that no level holds. Correct the row.")
         return np.nan_to_num(numbers * (n / np.where(sums > 0, sums, 1))[:, None])
     typical = np.quantile(sums[sums > 0], [0.1, 0.9]) if sums.any() else np.zeros(2)

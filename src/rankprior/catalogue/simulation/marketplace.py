@@ -57,7 +57,7 @@ def marketplace(
         end if it is never `found`.
     """
     policies = split_list(policies)
-    for policy in policies:
+    for policy in policies or [""]:
         require_choice("policy", policy, ["mean", "thompson", *CLASSIC])
     require_at_least(1, slate=slate, ratings_per_step=ratings_per_step, runs=runs)
     require_at_least(slate + 1, n_items=n_items)

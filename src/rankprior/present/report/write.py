@@ -7,14 +7,17 @@ from typing import Any, Literal
 from rankprior.catalogue.counts import Catalogue
 from rankprior.catalogue.prior.result import PriorLike
 from rankprior.catalogue.reading.layout import is_header
+from rankprior.catalogue.reading.options import PriorOptions
+from rankprior.choice.options import PairOptions
 from rankprior.choice.reading import has_pairs
 from rankprior.present.report.catalogue import catalogue_page
 from rankprior.present.report.choice import choice_page
 from rankprior.present.report.raters import raters_page
 from rankprior.raters.fit import fit_raters
+from rankprior.raters.options import PanelOptions, WorkerColumns
 from rankprior.raters.result import RaterFit, SplitFit
 from rankprior.tables.atomic import PathLike, check_target, replacing
-from rankprior.tables.errors import InputError, require_choice
+from rankprior.tables.errors import InputError, flag, listing, require_choice
 from rankprior.tables.names import candidates, vocabulary
 from rankprior.tables.options import FileOptions
 from rankprior.tables.sources import Source, open_table, rereadable
@@ -22,7 +25,12 @@ from rankprior.tables.sources import Source, open_table, rereadable
 type Kind = Literal["auto", "catalogue", "raters", "choice"]
 
 PANEL_NAMES = vocabulary("worker workerid rater raterid annotator annotatorid judge grader")
-PANEL_OPTIONS = {"worker", "task", "position", "order", "split", "gold"}
+PANEL_OPTIONS = {*WorkerColumns.__annotations__, "split", "gold"}
+OPTIONS = {
+    "catalogue": {*PriorOptions.__annotations__, "prior"},
+    "raters": {*PanelOptions.__annotations__, *PANEL_OPTIONS},
+    "choice": set(PairOptions.__annotations__),
+}
 
 
 def report(
@@ -50,7 +58,8 @@ def report(
     seed
         Fixes every random choice.
     **options
-        Those of `rank`, `fit_raters` or `fit_choice` for reading the source.
+        Those of `rank`, `fit_raters` or `fit_choice` for reading the source. For other settings of
+        the rater model, pass its fit.
     """
     require_choice("kind", kind, ("auto", "catalogue", "raters", "choice"))
     options = {name: value for name, value in options.items() if value is not None}
@@ -67,9 +76,12 @@ def report(
     )
     with rereadable(source) as source:
         kind = _kind_of(source, options) if kind == "auto" else kind
-        if prior is not None and kind != "catalogue":
+        if isinstance(source, RaterFit | SplitFit) and options:
+            raise InputError(f"A fit is complete, so {listing(options)} cannot apply.")
+        if misfits := sorted({*options, *["prior"] * (prior is not None)} - OPTIONS[kind]):
             raise InputError(
-                f"A prior applies to a catalogue, and this is read as {kind}. Set --kind."
+                f"{name} is read as {kind!r}, to which {', '.join(map(flag, misfits))} cannot "
+                "apply. Drop that, or set --kind."
             )
         if kind == "catalogue":
             page = catalogue_page(source, prior, seed, options)
