@@ -44,3 +44,9 @@ def test_the_top_items_are_the_rankings(arguments):
     ax = rp.plots.top_items(table, 5, Figure().subplots())
     assert [label.get_text() for label in ax.get_yticklabels()] == list(table.item[:5])
     assert list(ax.collections[1].get_offsets()[:, 0]) == list(table.score[:5])
+
+
+def test_the_histogram_of_a_small_catalogue_holds_its_extremes(arguments):
+    bars = rp.plots.prior(arguments["prior"], Figure().subplots()).patches
+    assert bars[-1].get_x() + bars[-1].get_width() >= arguments["shrinkage"].raw_mean.max()
+    assert bars[-1].get_height() > 0

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import rankprior as rp
-from tests.helpers import THERMOSES, frame
+from tests.helpers import SAMPLES, THERMOSES, frame
 
 HOSTILE = "<script>document.title='x'</script> \"$\\frac$\" {{ 7*7 }} 祈 " + "w" * 90
 
@@ -65,3 +65,14 @@ def test_a_report_in_a_browser(case, browser, cli, tmp_path):
 def test_a_report_says_what_it_cannot_tell(source, options, text, tmp_path):
     rp.report(source, tmp_path / "report.html", **options)
     assert text in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("lower", "doubted"), [(0.2, True), (-0.2, False)])
+def test_the_opening_doubts_a_shift_that_the_placebo_finds_too(
+    lower, doubted, tmp_path, monkeypatch
+):
+    fit = rp.load(SAMPLES / "raters-v1.nc")
+    placebo = fit.shift.head(2).assign(lower=[lower, -1], upper=1)
+    monkeypatch.setattr(rp.RaterFit, "placebo", lambda *_: placebo)
+    rp.report(fit, tmp_path / "report.html")
+    assert ("after the top with caution" in (tmp_path / "report.html").read_text()) == doubted

@@ -321,3 +321,10 @@ def test_the_p910_example(data):
     published = pd.read_csv(data / "p910_sample_expected.csv").set_index(["quantity", "id"]).value
     assert fit.tasks.set_index("task").score.corr(published["mos"]) > 0.99
     assert fit.workers.set_index("worker").bias.corr(published["bias"]) > 0.99
+
+
+def test_workers_who_share_a_single_task_form_no_order():
+    ratings = rp.simulate.panel(6, 8).ratings
+    brief = pd.DataFrame({"worker": list("xyz"), "task": "t1", "rating": 2, "position": 1})
+    fit = rp.fit_raters(pd.concat([ratings.drop(columns="order"), brief]))
+    assert set(fit.by_position().order) == {"order 1", "order 2", "mixed"}

@@ -11,6 +11,7 @@ RULES = ("sequence", "variance", "none")
 # Variance has collapsed below this share of its median, with the mean this near an end.
 COLLAPSED, NEAR_END = 1 / 3, 1 / 4
 FEWEST_WORKERS = 3
+MIXED = "mixed"
 
 
 def saturated(panel: Panel, rule: str, ratings: Floats) -> dict[str, Flags]:
@@ -43,8 +44,11 @@ def orders(panel: Panel) -> pd.Series:
         return panel.rows["order"]
     sequences = pd.Series([part.tobytes() for part in np.split(panel.task, panel.starts[1:-1])])
     shared = sequences.map(sequences.value_counts()) >= FEWEST_WORKERS
+    # In a sparse crowd, workers with a rating or two share a sequence by chance.
+    sizes = np.diff(panel.starts)
+    shared &= sizes >= min(3, sizes.max())
     names = pd.Series(pd.factorize(sequences.where(shared))[0] + 1).map("order {}".format)
-    return names.where(shared, "mixed")[panel.worker].reset_index(drop=True)
+    return names.where(shared, MIXED)[panel.worker].reset_index(drop=True)
 
 
 def by_position(panel: Panel, ratings: Floats) -> pd.DataFrame:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from rankprior.arrays import Ints
 from rankprior.catalogue.counts import Catalogue
 from rankprior.catalogue.reading.means import ASSUMPTION
 from rankprior.catalogue.reading.options import ReadOptions
@@ -95,10 +97,14 @@ class History:
             )
         return self._weights[weight]
 
+    @cached_property
+    def _by_id(self) -> Ints:
+        return sort_order(self.whole.items)
+
     def _thin(self, share: float) -> Catalogue:
         before, seen = self._thinned
         if share > before:
-            order = sort_order(self.whole.items)  # so that row order changes nothing
+            order = self._by_id  # so that row order changes nothing
             waiting = self.whole.counts[order].astype(np.int64) - seen[order]
             seen = seen.copy()
             seen[order] += self._rng.binomial(waiting, (share - before) / (1 - before))

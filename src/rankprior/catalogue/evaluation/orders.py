@@ -42,7 +42,8 @@ def compare_order(
     if not (len(one) and len(other)):
         raise InputError(f"The {'order' if len(one) else 'ranking'} holds no items.")
     one, other = join_keys(one, other)
-    places = other[other.isin(one)].get_indexer(one[one.isin(other)])
+    found = other.get_indexer(one)
+    places = found[found >= 0].argsort().argsort()
     if len(places) < 2:
         raise InputError(
             f"The orders share {len(places)} ids: one starts with {listing(one[:3])} and the other "

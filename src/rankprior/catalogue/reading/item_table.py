@@ -31,19 +31,21 @@ def with_item_table(catalogue: Catalogue, ids: pd.Index, attributes: pd.DataFram
     rated = catalogue.items
     if rated.dtype != ids.dtype and not (rated.dtype.kind in "iu" and ids.dtype.kind in "iu"):
         rated, ids = id_text(rated), id_text(ids)
-    if rated.dtype == "str" and not rated.isin(ids).all():
+    places = rated.get_indexer(ids)
+    if rated.dtype == "str" and (places >= 0).sum() < len(rated):
         rated_keys, keys = join_keys(rated, ids)
-        found = rated_keys.get_indexer(keys)
-        ids = ids.where(found < 0, rated[found])
-    items = rated.append(ids[~ids.isin(rated)])
+        places = rated_keys.get_indexer(keys)
+    unrated = places < 0
+    items = rated.append(ids[unrated])
+    places[unrated] = np.arange(len(rated), len(items))
     counts = empty_counts(len(items), catalogue.scale)
     counts[: len(rated)] = catalogue.counts
     own = catalogue.attributes.reindex(range(len(items)))
-    added = attributes.set_axis(ids).reindex(items).reset_index(drop=True)
+    added = attributes.set_axis(places).reindex(range(len(items)))
     for name in own.columns.intersection(added.columns):
         added[name] = added[name].combine_first(own.pop(name))
     notes = catalogue.notes
-    if unlisted := np.sum(~rated.isin(ids)):
+    if unlisted := len(items) - len(ids):
         notes += (f"Rated items that the table of items lacks: {unlisted:,} of {len(rated):,}.",)
     attributes = beside(own, added, after=len(own.columns))
     return replace(catalogue, items=items, counts=counts, attributes=attributes, notes=notes)

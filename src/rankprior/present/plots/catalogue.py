@@ -42,8 +42,10 @@ def prior(posterior: Posterior, ax: Axes | None = None) -> Axes:
         [draw_shares(model, part, rng) @ values for part in np.array_split(unrated, 100)]
     )
     ends = [
-        *np.quantile(draws, [0.001, 0.999]),
-        *(np.quantile(means, [0.001, 0.999]) if len(means) else ()),
+        np.quantile(each, tail, method=outwards)
+        for each in (draws, means)
+        for tail, outwards in ((0.001, "lower"), (0.999, "higher"))
+        if len(each)
     ]
     span = (min(ends), max(ends) + 1e-9)
     ax = axes(ax, "Share of up votes" if model.scale.is_votes else "Mean rating", "Density")
@@ -106,7 +108,9 @@ def evaluation(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 def rank_history(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Plot `rp.simulate.rank_history`: a colour per item, and a line style per method."""
     ax = axes(ax, "The item's ratings so far", "Percentile rank")
-    for (item, own), colour in zip(table.groupby("item", sort=False), cycle(SERIES)):
+    for (item, own), colour in zip(
+        table[table["n"] > 0].groupby("item", sort=False), cycle(SERIES)
+    ):
         for (method, line), style in zip(
             own.groupby("method", sort=False), cycle(["-", ":", "--", "-."])
         ):
@@ -118,6 +122,7 @@ def rank_history(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
                 label=f"{literal(item, 12)}, {literal(method, 16)}",
             )
     ax.set_ylim(0, 102)
+    plain_log(ax)
     legend(ax)
     return ax
 

@@ -1,17 +1,17 @@
 """Figures for rater panels."""
 
 from itertools import cycle
-from typing import Literal
+from typing import Any, Literal
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from rankprior.present.plots.style import BLUE, GREY, ORANGE, SERIES, axes, dots, legend, literal
 from rankprior.raters.result import RaterFit
+from rankprior.raters.saturation import FEWEST_WORKERS, MIXED
 from rankprior.tables.errors import require_choice
 
-MOST_NAMED = 8
+MOST_NAMED, MOST_INTERVALS = 8, 300
 
 
 def by_position(
@@ -19,7 +19,9 @@ def by_position(
 ) -> Axes:
     """Plot the mean or variance along each order, shading the saturation region at the top."""
     require_choice("statistic", statistic, ("mean", "variance"))
-    table, regions = fit.by_position(), fit.saturation_region().query("end == 'top'")
+    table, regions = fit.by_position(), fit.saturation_region()
+    table = table[table["n"] >= min(FEWEST_WORKERS, table["n"].max())]
+    regions = regions[(regions["end"] == "top") & (regions["order"] != MIXED)]
     ax = axes(
         ax,
         "Position in the sequence",
@@ -76,18 +78,20 @@ def workers(fit: RaterFit, ax: Axes | None = None) -> Axes:
         label="Workers",
         **dots(len(table)),
     )
-    if flagged.any():
-        ax.scatter(
-            table["bias"][flagged],
-            table["reliability"][flagged],
-            color=ORANGE,
-            marker="x",
-            label="Flagged",
-        )
-    for row in table[flagged].to_dict("records") if flagged.sum() <= MOST_NAMED else ():
-        place = (row["bias"], row["reliability"])
+    marked = table[flagged].sort_values("bias")
+    if len(marked):
+        style: dict[str, Any] = dots(len(marked)) | {"marker": "x", "linewidths": 1.2}
+        ax.scatter(marked["bias"], marked["reliability"], color=ORANGE, label="Flagged", **style)
+    # Flagged workers crowd together near zero, so their names go at different heights.
+    for at, row in enumerate(marked.to_dict("records") if len(marked) <= MOST_NAMED else ()):
         ax.annotate(
-            literal(row["worker"], 12), place, (4, 4), textcoords="offset points", fontsize=8
+            literal(row["worker"], 12),
+            (row["bias"], row["reliability"]),
+            (0, 8 + 10 * (at % 3)),
+            textcoords="offset points",
+            fontsize=8,
+            ha="center",
+            arrowprops={"arrowstyle": "-", "color": GREY, "lw": 0.5},
         )
     ax.set_ylim(0, 1.1 * table["reliability"].max())
     legend(ax)
@@ -95,23 +99,23 @@ def workers(fit: RaterFit, ax: Axes | None = None) -> Axes:
 
 
 def task_scores(fit: RaterFit, ax: Axes | None = None) -> Axes:
-    """Plot task scores in order, with their intervals, beside the plain means."""
-    table, ax = (
-        fit.tasks.sort_values("score"),
-        axes(ax, "Tasks, from lowest score to highest", "Rating"),
-    )
-    at, style = np.arange(1, len(table) + 1), dots(len(table))
-    ax.vlines(
-        at,
-        table["lower"],
-        table["upper"],
-        color=BLUE,
-        alpha=0.3 * style["alpha"],
-        rasterized=style["rasterized"],
-    )
+    """Plot task scores in order, with their intervals, beside the plain means.
+
+    Above 300 tasks, the intervals of neighbours are averaged into a band.
+    """
+    table = fit.tasks.sort_values("score", ignore_index=True)
+    ax = axes(ax, "Tasks, from lowest score to highest", "Rating")
+    at, style = table.index + 1, dots(len(table))
+    label = f"Score, with {fit.interval:.0%} interval"
     ax.scatter(at, table["raw_mean"], color=ORANGE, label="Plain mean", **style)
-    ax.scatter(
-        at, table["score"], color=BLUE, label=f"Score, with {fit.interval:.0%} interval", **style
-    )
+    if len(table) <= MOST_INTERVALS:
+        ax.vlines(at, table["lower"], table["upper"], color=BLUE, alpha=0.3)
+        ax.scatter(at, table["score"], color=BLUE, label=label, **style)
+    else:
+        runs = table[["score", "lower", "upper"]].assign(at=at)
+        band = runs.groupby(table.index * MOST_INTERVALS // len(table)).mean()
+        ax.fill_between(band["at"], band["lower"], band["upper"], color=BLUE, alpha=0.25, lw=0)
+        ax.plot(band["at"], band["score"], color=BLUE, label=label)
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     legend(ax)
     return ax

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, NullFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#8a8f98"
 SERIES = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
@@ -57,4 +57,6 @@ def plain_log(ax: Axes) -> None:
     ax.set_xscale("log")
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     low, high = ax.get_xlim()
-    ax.xaxis.set_minor_formatter(NullFormatter() if high > 20 * low else "{x:g}")
+    if high < 200 * low:
+        ax.xaxis.set_minor_locator(LogLocator(subs=(2, 5) if high > 5 * low else "auto"))
+    ax.xaxis.set_minor_formatter(EngFormatter(sep="") if high < 200 * low else NullFormatter())

@@ -11,7 +11,7 @@ from rankprior.catalogue.prior.fit import learn, read_for_fit
 from rankprior.catalogue.prior.result import INDISTINGUISHABLE, PriorLike
 from rankprior.catalogue.prior.value import Prior
 from rankprior.present.plots import catalogue as plots
-from rankprior.present.report.page import Grid, Page, Picture, Section
+from rankprior.present.report.page import RANGE, Grid, Page, Picture, Section
 from rankprior.tables.errors import InputError
 from rankprior.tables.sources import Source
 
@@ -20,8 +20,7 @@ RANKED = {
     "rank": "Rank",
     "label": "Item",
     "score": "Score",
-    "lower": "From",
-    "upper": "To",
+    **RANGE,
     "n": "Ratings",
     "raw_mean": "Raw mean",
 }
@@ -54,10 +53,9 @@ def catalogue_page(source: Source, prior: PriorLike | None, seed: int, options: 
             f"reach its score."
         )
     findings.append(
-        f"Every item starts from a prior {prior_said}, so a few lucky ratings cannot "
-        f"put it on top. "
-        f"For {(table['prior_share'] > 0.5).mean():.0%} of the items, that counts for more than "
-        f"their own ratings."
+        f"Every item starts from a prior {prior_said}, so a few lucky ratings cannot put it on "
+        f"top. For {(table['prior_share'] > 0.5).mean():.0%} of the items, that counts for more "
+        "than their own ratings."
     )
     sections = [
         Section(

@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 
 from rankprior.present.terminal import formatted
 
+RANGE = {"lower": "From", "upper": "To"}
 FIGURE_INCHES, FIGURE_DPI = (4.6, 3.4), 200
 
 
