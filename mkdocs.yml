@@ -33,6 +33,7 @@ nav:
       - tuning.md
       - sampling.md
       - warehouse.md
+      - reports.md
   - Reference:
       - cli.md
       - api.md

@@ -41,12 +41,10 @@ def prior(posterior: Posterior, ax: Axes | None = None) -> Axes:
     draws = np.concatenate(
         [draw_shares(model, part, rng) @ values for part in np.array_split(unrated, 100)]
     )
-    ends = [
-        np.quantile(each, tail, method=outwards)
-        for each in (draws, means)
-        for tail, outwards in ((0.001, "lower"), (0.999, "higher"))
-        if len(each)
-    ]
+    ends = list(np.quantile(draws, [0.001, 0.999]))
+    if len(means):
+        trimmed = len(means) // 1000
+        ends += list(np.sort(means)[[trimmed, -1 - trimmed]])
     span = (min(ends), max(ends) + 1e-9)
     ax = axes(ax, "Share of up votes" if model.scale.is_votes else "Mean rating", "Density")
     if len(means):
