@@ -136,8 +136,10 @@ def test_inversions_in_any_ranking(cli, write, talton):
 
 
 def test_inversions_follow_a_column_of_ranks_and_refuse_a_log(talton):
-    ranking = rp.rank(frame([[0, 2], [50, 950], [900, 100]]), VOTE_PRIOR, by="raw_mean")
-    pd.testing.assert_frame_equal(talton.inversions(ranking[::-1]), talton.inversions(ranking))
+    ranking = rp.rank(frame([[50, 950], [0, 2], [900, 100]]), VOTE_PRIOR, by="raw_mean")
+    pd.testing.assert_frame_equal(
+        talton.inversions(ranking.sort_values("item")), talton.inversions(ranking)
+    )
     with pytest.raises(rp.InputError, match="no order of items"):
         talton.inversions(pd.DataFrame({"item": ["b", "a"], "vote": [1, 0]}))
 

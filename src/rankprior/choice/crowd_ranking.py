@@ -3,14 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy.special import erf
 
 from rankprior.arrays import Floats, Ints, in_blocks
 from rankprior.catalogue.counts import Catalogue, raw_means, totals
-from rankprior.catalogue.evaluation.orders import rank_column, rank_order
 from rankprior.catalogue.posterior.ranking import best_first
 from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.catalogue.reading.read import Expected, read_expecting
@@ -19,12 +17,11 @@ from rankprior.choice.options import DISPLAYS, Display
 from rankprior.choice.pairs import Pairs, above_each_level
 from rankprior.choice.prediction import predicted_shares
 from rankprior.choice.result import ChoiceFit, Model, as_choice_fit, shipped_for
-from rankprior.tables.cells import Cells
 from rankprior.tables.errors import require_choice
 from rankprior.tables.ids import sort_order
+from rankprior.tables.order import stated_order
 from rankprior.tables.own_columns import beside
 from rankprior.tables.sources import Source
-from rankprior.tables.table import Table
 
 SIZE_BANDS, RIVALS_PER_BAND = 12, 20
 
@@ -68,9 +65,7 @@ def inversions(
 ) -> pd.DataFrame:
     """Compare each item of a table with the next, showing them in either order."""
     fit, catalogue = _read(model, ranking, options, in_order=True)
-    for name in rank_column(list(catalogue.attributes)):
-        ranks = Table("The ranking", nw.from_native(catalogue.attributes[[name]]).lazy(), None)
-        catalogue = catalogue.take(rank_order(Cells.of(ranks, catalogue.attributes, name)))
+    catalogue = catalogue.take(stated_order(catalogue.items, catalogue.attributes, "The ranking"))
     upper = np.arange(max(len(catalogue) - 1, 0))
     pairs = _pairs(catalogue.counts, np.array([upper + 1, upper]), catalogue, fit, display)
     even = replace(fit, draws={**fit.draws, "side_bias": 0 * fit.draws["side_bias"]})

@@ -116,7 +116,7 @@ def compare_order(
     Parameters
     ----------
     ranking
-        A table in the order of its column rank, or else of its rows.
+        A table whose rows are in order, or that is sorted by id and has a column rank.
     order
         Another such table, to which --item and the options for reading apply.
     top

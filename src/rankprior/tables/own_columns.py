@@ -10,7 +10,7 @@ from rankprior.tables.headers import unnamed
 from rankprior.tables.table import Table
 
 # Between semicolons, a column of these may have points between its thousands.
-GROUPED = r"-?\d{1,3}(?:\.\d{3})?$"
+GROUPED = r"(?:0|-?[1-9]\d{0,2}(?:\.\d{3})?)$"
 
 
 def other_columns(table: Table, rows: pd.DataFrame, used: set[str]) -> pd.DataFrame:

@@ -1,20 +1,19 @@
 """Compare a ranking with an outside order."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Unpack
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from rankprior.arrays import Ints
 from rankprior.tables.cells import Cells, collect_rows
 from rankprior.tables.errors import InputError, listing, require_at_least
 from rankprior.tables.ids import id_text, join_keys
-from rankprior.tables.names import ITEM_TIERS, candidates, chosen_column, lookup
-from rankprior.tables.numbers import read_count_columns
+from rankprior.tables.names import ITEM_TIERS, candidates, chosen_column, lookup, plain
 from rankprior.tables.options import FileOptions, given_options
+from rankprior.tables.order import stated_order
 from rankprior.tables.sources import Source, open_table
 from rankprior.tables.table import Table
 from rankprior.tables.totals import without_totals
@@ -30,10 +29,11 @@ def compare_order(
 ) -> pd.Series:
     """Measure how far two orders agree, on the items that both have.
 
-    Each is a list of ids, or a table in the order of its column `rank`, or else of its rows. Its
-    ids are in the column `item`, in one of a usual name, or else in the first. `item` and the file
-    options apply to `order`. The result has Spearman's and Kendall's correlations, the share of
-    the `top` items in common, and the mean number of places that an item moves.
+    Each is a list of ids, or a table whose rows are in order. A table sorted by id may give its
+    order in a column `rank`. Ids are in the column `item`, in one of a usual name, or else in the
+    first. `item` and the file options apply to `order`. The result has Spearman's and Kendall's
+    correlations, the share of the `top` items in common, and the mean number of places that an
+    item moves.
     """
     from scipy.stats import kendalltau
 
@@ -74,23 +74,11 @@ def _ids(given: Source, item: str | None, options: FileOptions) -> pd.Index:
 
 
 def _ids_in_order(table: Table, item: str | None) -> pd.Index:
-    ranks = rank_column(table.columns)
-    others = [name for name in table.columns if name not in ranks] or table.columns
+    others = [name for name in table.columns if plain(name) != "rank"] or table.columns
     if item is None:
         name = (candidates(others, *ITEM_TIERS) or others)[0]
     else:
         name = chosen_column(table.columns, item, "item", table.name)
     rows = without_totals(collect_rows(table), None, name)
     ids = id_text(Cells.of(table, rows, name).distinct_items())
-    return ids[rank_order(Cells.of(table, rows, ranks[0]))] if ranks else ids
-
-
-def rank_column(columns: Sequence[str]) -> list[str]:
-    """Return the column, if any, that orders a table in place of its rows."""
-    return candidates(columns, {"rank"})[:1]
-
-
-def rank_order(cells: Cells) -> Ints:
-    (places,) = read_count_columns([cells])
-    cells.refuse(np.isnan(places), "is no rank. Fill it in or remove the row.")
-    return np.argsort(places, kind="stable")
+    return ids[stated_order(ids, rows, table.name)]
