@@ -32,7 +32,7 @@ COMMANDS = [
     "choose choices.csv",
     "fit-choice choices.csv -o model.json",
     "crowd stars.csv",
-    "simulate rank-history stars.csv --follow 1 --methods prior.json",
+    "simulate rank-history stars.csv --follow p1 --methods prior.json",
     "simulate crowd choices.csv --pairs-each 14",
 ]
 WITHOUT_INPUT = [

@@ -177,10 +177,8 @@ class ChoiceFit(Printable):
 
     def with_log_likelihood(self) -> "xr.DataTree":
         assert self._tally is not None
-        tree, values = (
-            self._posterior(),
-            self._log_likelihoods(self._tally, thinned(self.draws, None)),
-        )
+        tree = self._posterior()
+        values = self._log_likelihoods(self._tally, thinned(self.draws, None))
         shaped = values.reshape(*self.draws["lapse"].shape, -1)
         unit = "person" if self._tally.by_person else "row"
         tree["log_likelihood"] = as_tree({"choices": shaped}, {"choices": [unit]}, {})["posterior"]

@@ -12,9 +12,7 @@ from rankprior.raters.design import Design
 from rankprior.raters.options import Settings
 from rankprior.raters.reading import read_panels
 from rankprior.raters.sampling import Recipe
-from rankprior.raters.simulation import (
-    panel,
-)
+from rankprior.raters.simulation import panel
 from rankprior.tables.errors import InputError, require_at_least
 
 

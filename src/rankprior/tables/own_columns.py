@@ -9,9 +9,6 @@ import pyarrow.compute as pc
 from rankprior.tables.headers import unnamed
 from rankprior.tables.table import Table
 
-# Between semicolons, a column of these may have points between its thousands.
-GROUPED = r"(?:0|-?[1-9]\d{0,2}(?:\.\d{3})?)$"
-
 
 def other_columns(table: Table, rows: pd.DataFrame, used: set[str]) -> pd.DataFrame:
     """Return the user's remaining columns, as numbers where that loses nothing."""
@@ -35,16 +32,17 @@ def _restore_numbers(values: pd.Series, comma_separated: bool) -> pd.Series:
             numbers = pc.cast(text, kind)
         except pa.ArrowInvalid:
             continue
-        if (
-            kind == pa.float64()
-            and not comma_separated
-            and values.dropna().str.match(GROUPED).all()
-        ):
+        if kind == pa.float64() and not comma_separated and _may_be_grouped(values):
             break
         written = text if kind == pa.int64() else pc.replace_substring_regex(text, r"\.0$", "")
         if pc.all(pc.equal(pc.cast(numbers, text.type), written)).as_py():
             return pd.Series(pd.arrays.ArrowExtensionArray(numbers), values.index).astype(dtype)
     return values
+
+
+def _may_be_grouped(values: pd.Series) -> bool:
+    """Whether every point could lie between thousands, as in a file with semicolons."""
+    return bool(values.dropna().str.fullmatch(r"0|-?[1-9]\d{0,2}(?:\.\d{3})?").all())
 
 
 def free_names(own: Sequence[str], ours: Sequence[str]) -> list[str]:

@@ -24,10 +24,7 @@ from rankprior.catalogue.prior.grouping import (
     memberships,
     require_attributes,
 )
-from rankprior.catalogue.prior.lattice import (
-    blurred,
-    logit_scale,
-)
+from rankprior.catalogue.prior.lattice import blurred, logit_scale
 from rankprior.catalogue.prior.model import base_dirichlet, log_terms
 from rankprior.catalogue.prior.sample import LOG_GAMMA_WORK, Sample
 from rankprior.catalogue.prior.value import Prior

@@ -12,9 +12,7 @@ from rankprior.catalogue.posterior.criteria import CLASSIC
 from rankprior.catalogue.posterior.draws import draw_utilities
 from rankprior.catalogue.prior.result import PriorLike, as_prior
 from rankprior.catalogue.prior.value import Prior
-from rankprior.catalogue.simulation.catalogues import (
-    true_shares,
-)
+from rankprior.catalogue.simulation.catalogues import true_shares
 from rankprior.tables.errors import require_at_least, require_choice
 from rankprior.tables.options import split_list
 

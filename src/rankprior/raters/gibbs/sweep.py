@@ -10,10 +10,7 @@ from rankprior.raters.gibbs.conditionals import (
     sum_up_workers,
 )
 from rankprior.raters.gibbs.ridges import move_groups, rescale, slide_clipped, trade_with_tasks
-from rankprior.raters.gibbs.scalars import (
-    Tables,
-    kernel,
-)
+from rankprior.raters.gibbs.scalars import Tables, kernel
 from rankprior.raters.gibbs.state import SLOPE, Data, State
 
 
