@@ -96,12 +96,13 @@ def test_dependence_on_the_count_is_opt_in():
     [
         ({"group": "genre"}, "'genres'"),
         ({"covariates": "genres"}, "is not a number"),
-        ({"group": "truth"}, "limit is 1,000"),
+        ({"group": "truth"}, "its own 'truth'"),
+        ({"group": "pair,year,other_pair"}, "limit is 1,000"),
     ],
 )
 def test_bad_groups_are_named(options, message):
     with pytest.raises(rp.InputError, match=message):
-        rp.fit_prior(FILMS, **options)
+        rp.fit_prior(FILMS.assign(pair=FILMS.item // 2, other_pair=FILMS.item % 600), **options)
 
 
 @pytest.mark.parametrize(("levels", "groups"), [(2, 0), (4, 0), (3, 5)])
@@ -146,3 +147,12 @@ def test_a_table_of_items_may_have_float_ids_and_totals(write):
         "20": 5,
         "30.0": 1,
     }
+
+
+def test_many_groups_that_do_not_differ_need_no_nuts():
+    rng = np.random.default_rng(2)
+    n = rng.integers(1000, 50_000, 300)
+    up = rng.binomial(n, rng.beta(9, 1.5, len(n)))
+    table = frame(np.c_[n - up, up]).assign(brand=np.arange(len(n)) % 100)
+    sd = rp.fit_prior(table, "importance", group="brand").summary().set_index("parameter")
+    assert sd.lower["brand_sd"] < 0.1

@@ -17,7 +17,7 @@ ROUNDS = 7
 FIRST_DEGREES, LATER_DEGREES = 40.0, 5.0
 WIDEST = 10.0
 # Past this many parameters, draws are too few to refit a proposal, and heavy tails waste them.
-MANY_PARAMETERS = 30
+MANY_PARAMETERS, MOST_STRETCHED = 30, 3
 NEGLIGIBLE_HEIGHT = 10.0
 FEWEST_DRAWS, MOST_DRAWS = 512, 6000
 # In array elements: the work allowed for the first round, for later ones, and for one call, which
@@ -132,7 +132,11 @@ def importance_sample(
         comfortable = diagnostics.converged and ess >= size * (0.5 if pareto_k < 0.6 else 0.9)
         if comfortable or len(proposals) - len(modes) + 1 == ROUNDS:
             return points, weights, diagnostics
-        proposals.append(proposals[0] if wide else _refit(points, weights, proposals[-1]))
+        proposals.append(
+            _stretched(points, weights, proposals[0])
+            if wide
+            else _refit(points, weights, proposals[-1])
+        )
         sizes.append(max(later_size, len(points) if wide else len(points) // 4 * 2))
         fresh = proposals[-1].draw(sizes[-1], rng)
         points = np.concatenate([points, fresh])
@@ -163,6 +167,22 @@ def _balanced(density: Density, mode: Proposal, rng: np.random.Generator) -> Pro
         centre = centre + root @ excess.mean(axis=0).clip(-3, 3)
         root = root / np.sqrt(1 - (excess * steps).mean(axis=0).clip(-1, 0.5))
     return Proposal(centre, root, 5.0 * len(centre))
+
+
+def _stretched(points: Floats, weights: Floats, first: Proposal) -> Proposal:
+    """Widen a proposal along the few axes where the weights show more than noise.
+
+    The log of a spread that may be zero has a long tail, which a normal never reaches.
+    """
+    steps = np.linalg.solve(first.root, (points - first.centre).T)
+    mean, square = steps @ weights, steps**2 @ weights
+    # The error of a weighted mean, which is large wherever one heavy weight sits far out.
+    error = np.sqrt((steps**2 - square[:, None]) ** 2 @ weights**2)
+    few = np.argsort((square - 1) / error)[-MOST_STRETCHED:]
+    shift, scale = np.zeros(len(mean)), np.ones(len(mean))
+    # Scaling by the mean square, not its root, overshoots so as to find what lies further out.
+    shift[few], scale[few] = mean[few], np.maximum(square[few], 1)
+    return Proposal(first.centre + first.root @ shift, first.root * scale, first.degrees)
 
 
 def _refit(points: Floats, weights: Floats, last: Proposal) -> Proposal:

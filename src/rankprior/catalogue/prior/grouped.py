@@ -36,6 +36,7 @@ from rankprior.tables.errors import InputError
 from rankprior.tables.options import split_list
 
 MOST_GROUPS = 1000
+LEAST_IN_COMPANY = 0.05
 MOST_ITEMS, FEWEST_PER_GROUP = 20_000, 100
 TAKEN_NAMES = "level shares spread concentration ratings chain draw location sharpness".split()
 
@@ -79,9 +80,13 @@ class GroupedDesign:
     def _group_column(self, name: str) -> GroupColumn:
         which, kind_of, entries = memberships(attribute(self.catalogue, name), self.separator)
         at, labels = pd.factorize(pd.Index(entries), sort=True)
-        return GroupColumn(
-            name, list(labels), which, csr_array((np.ones(len(at)), (kind_of, at)))[which]
-        )
+        members = csr_array((np.ones(len(at)), (kind_of, at)))[which]
+        if np.mean(members @ (members.sum(axis=0) > 1) > 0) < LEAST_IN_COMPANY:
+            raise InputError(
+                f"Nearly every rated item has its own {name!r}, so a group cannot be told from "
+                "its item. Set --group to a column whose labels items share."
+            )
+        return GroupColumn(name, list(labels), which, members)
 
     def default_hyperpriors(self) -> dict[str, str]:
         """Return hyperpriors in logits; a covariate's is per standard deviation."""
