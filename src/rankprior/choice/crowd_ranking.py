@@ -111,6 +111,6 @@ def _pairs(
     up, down = as_votes(rows, catalogue.scale.values)
     above = None
     if fit.structure.learns_utilities and catalogue.scale == fit.structure.scale:
-        above = above_each_level(rows[places].swapaxes(1, 2))
+        above = above_each_level(rows.T)[:, places].swapaxes(0, 1)
     shown = np.full(places.shape[1], DISPLAYS.index(display) if display else -1)
     return Pairs(up[places], (up + down)[places].round(9), shown, catalogue.scale, above)

@@ -82,5 +82,5 @@ class Choices:
 
 
 def above_each_level(histograms: Floats) -> Floats:
-    """Turn counts by option, level and pair into `Pairs.above`."""
-    return histograms[:, ::-1].cumsum(axis=1)[:, -2::-1]
+    """Count the ratings above each level but the last. Levels are the last axis but one."""
+    return histograms[..., ::-1, :].cumsum(axis=-2)[..., -2::-1, :]

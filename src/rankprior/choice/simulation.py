@@ -67,9 +67,10 @@ def crowd(
     )
     person = np.repeat(np.arange(people), each)
     structure = replace(fit.structure, learns_utilities="utility_steps" in given)
-    leaning, spread = structure.preference(given, read.take(shown))
+    seen = read.take(shown)
+    leaning, spread = structure.preference(given, seen)
     chance = probability(
-        attention(given, read.take(shown)),
+        attention(given, seen),
         leaning + spread * rng.standard_normal(people)[person],
         erf,
     )

@@ -31,10 +31,8 @@ def with_item_table(catalogue: Catalogue, ids: pd.Index, attributes: pd.DataFram
     rated = catalogue.items
     if rated.dtype != ids.dtype and not (rated.dtype.kind in "iu" and ids.dtype.kind in "iu"):
         rated, ids = id_text(rated), id_text(ids)
-    places = rated.get_indexer(ids)
-    if rated.dtype == "str" and (places >= 0).sum() < len(rated):
-        rated_keys, keys = join_keys(rated, ids)
-        places = rated_keys.get_indexer(keys)
+    rated_keys, keys = join_keys(rated, ids) if rated.dtype == "str" else (rated, ids)
+    places = rated_keys.get_indexer(keys)
     unrated = places < 0
     items = rated.append(ids[unrated])
     places[unrated] = np.arange(len(rated), len(items))
