@@ -11,6 +11,7 @@ from benchmarks.harness import hardware, markdown
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 NAMES = [
     "catalogue_accuracy",
+    "catalogue_sense",
     "catalogue_numerics",
     "fit_speed",
     "rank_speed",

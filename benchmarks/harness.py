@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 COMMAND = str(Path(sys.executable).with_name("rankprior"))
+RELEASE, RELEASE_COMMIT = "0.1.0", "9c7df25"
 # A child starts with its parent's peak memory, so a small process stands between the two.
 MEASURE = """
 import resource, subprocess, sys, time
@@ -44,6 +46,16 @@ def in_fresh_process(function, *arguments, cold=False):
         empty = {"PYTENSOR_FLAGS": f"base_compiledir={cache}", "NUMBA_CACHE_DIR": cache}
         output = _output(python_call(function, *arguments), os.environ | (empty if cold else {}))
     return json.loads(output.splitlines()[-1])
+
+
+def in_release(function, *arguments):
+    """Call a function in a new process that imports the last release, from the git history."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = Path(folder) / "release.tar"
+        _output(["git", "archive", "-o", archive, RELEASE_COMMIT, "src"])
+        shutil.unpack_archive(archive, folder, filter="data")
+        environment = os.environ | {"PYTHONPATH": str(Path(folder) / "src")}
+        return json.loads(_output(python_call(function, *arguments), environment).splitlines()[-1])
 
 
 def timed(function, repeats=1):

@@ -36,4 +36,17 @@ def million_items():
     return rows
 
 
-TABLES = [million_items]
+def means_and_counts():
+    """Whole commands, fit included, as medians of five: the last date of the board games, which
+    has only means and counts, beside the 20 thermoses.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        source, out = Path(folder) / "in.csv", Path(folder) / "out.csv"
+        (games := data.board_games()).to_csv(source, index=False)
+        means, _ = run_command(COMMAND, "rank", source, "--scale", "1:10", "-o", out, repeats=5)
+        small, _ = run_command(COMMAND, "rank", data.path("thermoses"), "-o", out, repeats=5)
+    times = {"Board games, s": round(means, 2), "Thermoses, s": round(small, 2)}
+    return [{"Games": len(games), **times, "Ratio": f"{means / small:.2f}"}]
+
+
+TABLES = [million_items, means_and_counts]

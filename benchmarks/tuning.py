@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import stats
 
 import rankprior as rp
 from benchmarks import data
@@ -83,13 +83,8 @@ def simulated_ranks(levels, groups, seed):
         truth["kind_sd"], hyperpriors["kind_sd"] = rng.gamma(4, 0.125), "Gamma(alpha=4, beta=8)"
         truth["kind_effect"] = rng.normal(0, truth["kind_sd"], groups)
         shift += truth["kind_effect"][kind] - truth["kind_effect"][kind].mean()
-    cuts = special.logit(np.cumsum(truth["shares"])[:-1]) - shift[:, None]
-    shares = np.array(
-        [
-            rng.dirichlet(truth["concentration"] * each)
-            for each in np.diff(special.expit(cuts), prepend=0, append=1)
-        ]
-    )
+    centres = data.tilted(truth["shares"], shift)
+    shares = np.array([rng.dirichlet(truth["concentration"] * each) for each in centres])
     table = data.as_table(rng.multinomial(rng.integers(1, 40, items), shares)).assign(
         kind=kind, item_id=range(items)
     )

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import rankprior as rp
+from benchmarks.data import tilted
 
 ROOT = Path(__file__).parent.parent
 THERMOSES = ROOT / "examples" / "thermoses.csv"
@@ -33,6 +34,14 @@ def frame(counts, first_level=1):
     names = [f"n{level + first_level}" for level in range(counts.shape[1])]
     table = pd.DataFrame(counts, columns=["down", "up"] if len(names) == 2 else names)
     return table.assign(item=range(len(table)))
+
+
+def simulate_mixture(items, shares, concentration, spread, n, seed=0):
+    """Return counts and true mean positions, from a continuous quality."""
+    rng = np.random.default_rng(seed)
+    centres = tilted(shares, spread * rng.normal(size=items))
+    truth = np.array([rng.dirichlet(concentration * centre) for centre in centres])
+    return rng.multinomial(rng.integers(1, n, items), truth), truth @ np.arange(len(shares))
 
 
 def by_item(table):

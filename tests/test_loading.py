@@ -1,10 +1,11 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import rankprior as rp
-from tests.helpers import SAMPLES, STAR_PRIOR, THERMOSES, frame, python
+from tests.helpers import SAMPLES, STAR_PRIOR, THERMOSES, by_item, frame, python
 
 
 def test_a_saved_fit_ranks_alike_in_a_new_process_without_pymc(thermos_fit, tmp_path):
@@ -42,11 +43,65 @@ def test_version_1_opens():
 
 
 @pytest.mark.parametrize(
+    ("name", "mean", "strength"),
+    [("prior-stars-v1.json", 3.55772, 1.67010), ("prior-groups-v1.json", 3.57807, 5.86481)],
+)
+def test_a_version_1_mixture_keeps_all_but_its_scoring(name, mean, strength, tmp_path):
+    fit, saved = rp.load(SAMPLES / name), json.loads((SAMPLES / name).read_text())
+    assert (fit.prior.mean, fit.prior.strength) == pytest.approx((mean, strength), rel=1e-4)
+    fit.save(tmp_path / "again.json")
+    again = json.loads((tmp_path / "again.json").read_text())
+    assert (again["version"], rp.load(tmp_path / "again.json").prior) == (2, fit.prior)
+    for field in ("summary", "levels", "weighting", "fit", "posterior"):
+        assert again[field] == saved[field]
+    for field in ("groups", "covariates", "separator") if saved["grouping"] else ():
+        assert again["grouping"][field] == saved["grouping"][field]
+
+
+@pytest.mark.parametrize(
+    "nodes", [[[1, 1], [10, 90]], [[5, 5], [5, 5]], [[9, 1, 1], [1, 1, 9]], [[1, 9, 1], [9, 1, 9]]]
+)
+def test_a_version_1_mixture_made_by_hand_opens(nodes, tmp_path):
+    nodes, path = np.array(nodes), tmp_path / "prior.json"
+    fields = {
+        "levels": list(range(nodes.shape[1])),
+        "pseudo_counts": [nodes.tolist()],
+        "node_weights": [0.5, 0.5],
+    }
+    path.write_text(json.dumps(json.loads((SAMPLES / "prior-v1.json").read_text()) | fields))
+    shares = (nodes / nodes.sum(axis=1, keepdims=True)).mean(axis=0)
+    assert rp.load(path).prior.shares == pytest.approx(shares, abs=1e-3)
+
+
+def test_a_version_1_posterior_keeps_its_counts_and_takes_the_new_scores():
+    posterior = rp.load(SAMPLES / "posterior-stars-v1.parquet")
+    rows = pd.read_parquet(SAMPLES / "posterior-stars-v1.parquet")
+    assert np.array_equal(posterior.catalogue.counts, rows.filter(like="count:"))
+    assert posterior.catalogue.weighting.half_life == 180 * 86400
+    expected = rp.rank(posterior.catalogue, SAMPLES / "prior-groups-v1.json")
+    pd.testing.assert_frame_equal(posterior.table(), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "prior"),
+    [
+        ("posterior-means-v1.parquet", STAR_PRIOR),
+        ("posterior-v2.parquet", SAMPLES / "prior-v2.json"),
+    ],
+)
+def test_a_posterior_of_means_stays_one(name, prior):
+    means = {"item": list("abc"), "mean": [4.5, 3.0, 1.2], "count": [2, 40, 90]}
+    means |= {"category": ["c0", "c4", "new"], "price": [9, 50, 20]}
+    table = by_item(rp.load(SAMPLES / name).table())
+    pd.testing.assert_frame_equal(table, by_item(rp.rank(pd.DataFrame(means), prior))[list(table)])
+
+
+@pytest.mark.parametrize(
     ("change", "message"),
     [
         (lambda text: text[: len(text) // 2], "cut short"),
         (lambda text: text[:5], "cut short"),
-        (lambda text: text.replace('"version": 1', '"version": 99'), "version 99, newer"),
+        (lambda text: text.replace('"version": 2', '"version": 99'), "version 99, newer"),
         (lambda text: text.replace("pseudo_counts", "other"), "damaged"),
         (lambda text: json.dumps(json.loads(text) | {"levels": [1, 2]}), "damaged"),
         (lambda text: "item,up,down", "not a fit saved by rankprior"),

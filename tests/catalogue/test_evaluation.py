@@ -41,6 +41,9 @@ def test_the_measures_match_a_plain_calculation(table):
         ["own", "n"], ascending=False, kind="stable"
     )
     assert rows.top_k["own"] == pytest.approx(held[best.index[:20]].mean())
+    assert rows.top_k_promised["own"] == pytest.approx(best.own[:20].mean())
+    promise = f"top 20 promised {rows.top_k_promised['fitted']:.3g} and got"
+    assert f"{promise} {rows.top_k['fitted']:.3g}." in table.attrs["verdict"]
     assert rows.mse_n_0["laplace"] == pytest.approx(((0.5 - held[n == 0]) ** 2).mean())
     fitted = rp.fit_prior(LOG[:2800]).prior
     gaps = (laplace - held) ** 2 - (
@@ -53,7 +56,11 @@ def test_every_score_is_there_and_only_predictions_get_an_error(table):
     rows = table.set_index("method")
     assert set(CLASSIC) - set(rows.index) == {"wilson_stars"}
     assert rows.spearman.notna().all()
-    assert rows.loc[["wilson", "difference"], ["mse", "log_loss"]].isna().all(axis=None)
+    assert (
+        rows.loc[["wilson", "difference"], ["mse", "log_loss", "top_k_promised"]]
+        .isna()
+        .all(axis=None)
+    )
     assert rows.mse["function"] == pytest.approx(rows.mse["raw_mean"])
     assert rows.mse["fitted"] < rows.mse["raw_mean"]
     assert table.attrs["verdict"].startswith("On the latest 30% of ratings")

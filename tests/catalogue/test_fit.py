@@ -7,17 +7,9 @@ import pytest
 from scipy import special, stats
 
 import rankprior as rp
+from benchmarks.data import tilted
 from rankprior.catalogue.prior import sample
-from tests.helpers import THERMOSES, by_item, frame
-
-
-def simulate_mixture(items, shares, concentration, spread, n, seed=0):
-    """Return counts and true mean positions, from a continuous quality and plain logistics."""
-    rng = np.random.default_rng(seed)
-    cuts = special.logit(np.cumsum(shares)[:-1]) - spread * rng.normal(size=(items, 1))
-    centres = np.diff(special.expit(cuts), prepend=0, append=1)
-    truth = np.array([rng.dirichlet(concentration * centre) for centre in centres])
-    return rng.multinomial(rng.integers(1, n, items), truth), truth @ np.arange(len(shares))
+from tests.helpers import THERMOSES, by_item, frame, simulate_mixture
 
 
 @pytest.mark.parametrize(
@@ -58,8 +50,7 @@ def test_the_mixture_density_matches_numerical_integration(thermos_fit):
     counts = rp.read_ratings(THERMOSES).counts.astype(int)
     shares, concentration, spread = np.array([0.03, 0.03, 0.04, 0.15, 0.75]), 80.0, 0.3
     quality, weights = np.polynomial.hermite_e.hermegauss(90)
-    cuts = special.logit(np.cumsum(shares)[:-1]) - spread * quality[:, None]
-    alphas = concentration * np.diff(special.expit(cuts), prepend=0, append=1)
+    alphas = concentration * tilted(shares, spread * quality)
     by_node = stats.dirichlet_multinomial.logpmf(counts[:, None], alphas, counts.sum(1)[:, None])
     expected = special.logsumexp(by_node, b=weights / weights.sum(), axis=1).sum()
     model = thermos_fit.model
@@ -97,6 +88,16 @@ def test_a_scale_of_101_levels_converges_with_honest_intervals():
     assert ((table.lower < quality) & (quality < table.upper)).mean() == pytest.approx(
         0.9, abs=0.04
     )
+
+
+@pytest.mark.parametrize("noise", [0.5, 2])
+def test_raters_who_agree_closely_on_a_long_scale_need_no_nuts(noise):
+    rng = np.random.default_rng(0)
+    quality, item = rng.normal(55, 15, 120), np.repeat(np.arange(120), 6)
+    ratings = rng.normal(quality[item], noise).round().clip(0, 100)
+    log = pd.DataFrame({"item": item, "rating": ratings})
+    table = by_item(rp.rank(log, rp.fit_prior(log, "importance", scale="0:100")))
+    assert (table.score - table.raw_mean).abs().max() < 1
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -3,9 +3,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import special, stats
+from hypothesis.extra.numpy import arrays
+from scipy import integrate, special, stats
 
 import rankprior as rp
+from benchmarks.data import tilted
 from tests.helpers import STAR_PRIOR, THERMOSES, VOTE_PRIOR, by_item, frame
 
 star_counts = st.lists(st.integers(0, 500), min_size=5, max_size=5)
@@ -47,9 +49,9 @@ def test_a_beta_posterior_is_exact():
 
 @pytest.mark.parametrize("utilities", [[1, 2, 3, 4, 5], [-10, 0, 0, 1, 3]])
 @pytest.mark.parametrize("kind", ["fitted", "by hand", "weak"])
-def test_star_intervals_match_monte_carlo(kind, utilities, thermos_fit):
+def test_textbook_intervals_match_monte_carlo(kind, utilities):
     priors = {
-        "fitted": thermos_fit.prior,
+        "fitted": rp.fit_prior(THERMOSES, family="dirichlet").prior,
         "by hand": STAR_PRIOR,
         "weak": STAR_PRIOR.with_strength(0.5),
     }
@@ -63,10 +65,84 @@ def test_star_intervals_match_monte_carlo(kind, utilities, thermos_fit):
         assert [result.lower, result.upper] == pytest.approx(bounds, abs=0.04 * np.ptp(bounds))
 
 
-def test_draws_follow_the_posterior(thermos_fit):
-    posterior = rp.posterior(frame(ROWS), thermos_fit)
+def mixture(shares, concentration, spread):
+    """Build the manual's model by hand, on the grid that a fit uses."""
+    quality = np.linspace(-5, 5, 41)
+    weights = stats.norm.pdf(quality) * np.r_[0.5, [1] * 39, 0.5]
+    counts = concentration * tilted(shares, spread * quality)
+    return rp.Prior(STAR_PRIOR.scale, [counts], weights / weights.sum())
+
+
+@pytest.mark.parametrize(("concentration", "spread"), [(20, 1.0), (130, 0.5), (3000, 0.2)])
+def test_mixture_scores_match_numerical_integration(concentration, spread):
+    shares, worth = [0.03, 0.07, 0.2, 0.35, 0.35], np.array([-10, 0, 0, 1, 3])
+    rows = np.array([*ROWS, [30, 0, 0, 0, 30], [400, 0, 0, 0, 0], [900, 800, 700, 0, 0]])
+    quality = np.linspace(-60, 60, 60_001)
+    centres = tilted(shares, spread * quality)
+    table = by_item(rp.rank(frame(rows), mixture(shares, concentration, spread), utilities=worth))
+    for row, score in zip(rows, table.score, strict=True):
+        total = concentration + row.sum()
+        logs = np.log(centres) @ row * (concentration + 1) / total - quality**2 / 2
+        density = np.exp(logs - logs.max())
+        usual = integrate.simpson(density * (centres @ worth)) / integrate.simpson(density)
+        assert score == pytest.approx((concentration * usual + row @ worth) / total, abs=0.002)
+
+
+@pytest.mark.parametrize("utilities", [[1, 2, 3, 4, 5], [-10, 0, 0, 1, 3], [0, 0, 0, 0, 1]])
+def test_count_and_sum_lose_little_against_the_whole_posterior(utilities):
+    prior, rng = mixture([0.05, 0.1, 0.2, 0.35, 0.3], 60, 0.8), np.random.default_rng(0)
+    truth = brute_force(prior, [0] * 5, 20_000, rng)
+    rows = rng.multinomial(np.exp(rng.uniform(0, 6, len(truth))).astype(int), truth)
+    table, truth = by_item(rp.rank(frame(rows), prior, utilities=utilities)), truth @ utilities
+    alphas = prior.pseudo_counts[0] + rows[:, None]
+    weights = special.softmax(
+        (special.gammaln(alphas) - special.gammaln(prior.pseudo_counts[0])).sum(axis=-1)
+        + np.log(prior.node_weights),
+        axis=1,
+    )
+    exact = (weights * (alphas @ utilities) / alphas.sum(axis=-1)).sum(axis=1)
+    assert np.mean((table.score - truth) ** 2) < 1.02 * np.mean((exact - truth) ** 2)
+    held = (table.lower < truth) & (truth < table.upper)
+    assert list(held.groupby(pd.qcut(table.n, 3)).mean()) == pytest.approx([0.9] * 3, abs=0.03)
+
+
+@given(st.data(), st.integers(1, 3), st.sampled_from([1, 2, 3, 41]), st.sampled_from([2, 5]))
+def test_any_array_is_refused_or_scored_exactly(data, points, nodes, levels):
+    counts = data.draw(arrays(float, (points, nodes, levels), elements=st.floats(1e-3, 1e4)))
+    scale, rows = (VOTE_PRIOR if levels == 2 else STAR_PRIOR).scale, np.array(ROWS)[:, -levels:]
+    if nodes > 1:
+        with pytest.raises(rp.InputError, match="Give one node"):
+            rp.Prior(scale, counts, np.full(nodes, 1 / nodes))
+        return
+    exact = ((counts + rows) @ scale.values / (counts + rows).sum(axis=-1)).mean(axis=0)
+    scores = by_item(rp.rank(frame(rows), rp.Prior(scale, counts, [1]))).score
+    assert list(scores) == pytest.approx(exact)
+
+
+def test_arrays_that_cannot_be_scored_are_refused(thermos_fit):
+    prior = thermos_fit.prior
+    assert rp.Prior(prior.scale, prior.pseudo_counts, prior.node_weights) == prior
+    for at in (np.s_[0, 3], np.s_[0, 3, 0]):
+        changed = np.array(prior.pseudo_counts)
+        changed[at] *= 1.01
+        with pytest.raises(rp.InputError, match="cannot be scored"):
+            rp.Prior(prior.scale, changed, prior.node_weights)
+    for counts, weights, message in [
+        ([[[1, 1], [10, 90]]], [0.5, 0.5], "cannot be scored"),
+        ([[[1, 1], [10]]], [0.5, 0.5], "arrays of numbers"),
+        ([[[1, 1]]], 1, "per point, node and level"),
+        ([[[1e308, 1e308]]], [1], "largest pseudo-count"),
+        ([[[1e-320, 1e-320]]], [1], "largest pseudo-count"),
+    ]:
+        with pytest.raises(rp.InputError, match=message):
+            rp.Prior(VOTE_PRIOR.scale, counts, weights)
+
+
+def test_draws_follow_the_posterior():
+    prior = rp.fit_prior(THERMOSES, family="dirichlet").prior
+    posterior = rp.posterior(frame(ROWS), prior)
     draws = [posterior.draw([5], seed=seed)[0] for seed in range(1500)]
-    expected = brute_force(thermos_fit.prior, ROWS[5], 48_000, np.random.default_rng(0))
+    expected = brute_force(prior, ROWS[5], 48_000, np.random.default_rng(0))
     assert stats.ks_2samp(draws, expected @ np.arange(1, 6)).pvalue > 0.01
 
 

@@ -51,7 +51,7 @@ def test_levels_are_matched_by_name(pattern):
         ("item,n2,n4,n5\na,1,2,3", {"scale": "0:5"}, [0, 0, 1, 0, 2, 3]),
         ("item,0.5,1,1.5\na,1,2,3", {}, [1, 2, 3]),
         ("item,n1,n2,n3,votes\na,10,20,70,50", {"count": "votes"}, [5, 10, 35]),
-        ("FILM,RATING,VOTES\na,2.0,9", {"scale": "1:3"}, [3, 3, 3]),
+        ("FILM,RATING,VOTES\na,2.0,9", {"scale": "1:3"}, [0, 9, 0]),
         ("id,user_id,movie,stars\n1,u,a,5\n2,v,a,4", {}, [0, 0, 0, 1, 1]),
         ("item,rating,votes\na,5,7\na,4,0", {"rating": "rating"}, [0, 0, 0, 1, 1]),
         ("item,up,down\na,1,2\na,3,4", {"duplicates": "sum"}, [6, 4]),
@@ -142,11 +142,11 @@ def test_placeholder_means_are_ignored(write):
     table = by_item(rp.rank(path, STAR_PRIOR))
     assert list(table.score[:4]) == pytest.approx([STAR_PRIOR.mean] * 4)
     assert table.raw_mean[:4].isna().all()
-    assert "most even spread" in rp.read_ratings(path, scale="1:5").notes[1]
+    assert "Only means and counts" in rp.read_ratings(path, scale="1:5").notes[1]
 
 
 @given(st.floats(1, 5), st.integers(1, 10**9))
-def test_a_mean_and_count_survive_as_a_histogram(mean, count):
+def test_a_mean_and_count_survive_reading(mean, count):
     row = rp.rank(pd.DataFrame({"mean": [mean], "count": count}), STAR_PRIOR).iloc[0]
     assert (row.raw_mean, row.n) == (pytest.approx(mean, abs=1e-9), count)
 

@@ -107,6 +107,12 @@ def test_spark_fits_the_same_prior_with_and_without_groups(spark):
     )
 
 
+def test_spark_ranks_means_as_pandas_does(spark):
+    table = pd.DataFrame({"item": range(4), "mean": [4.5, 3.0, 4.5, 1.2], "count": [2, 40, 2, 90]})
+    ranked = rp.rank(spark.createDataFrame(pa.table(table)), "reference_stars")
+    assert_same(ranked.toArrow().to_pandas(), rp.rank(table, "reference_stars"))
+
+
 def test_the_rows_that_reach_sparks_driver_do_not_grow_with_the_log(spark):
     logs = [
         spark.range(20 * items).selectExpr(

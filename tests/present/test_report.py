@@ -54,6 +54,11 @@ def test_a_report_in_a_browser(case, browser, cli, tmp_path):
     ("source", "options", "text"),
     [
         (frame([[50, 50]] * 30), {}, "cannot be told apart"),
+        (
+            frame([[0, 3], [0, 4], [40, 60]]),
+            {"prior": "reference_votes"},
+            "Of the top 3, 2 have fewer than 20 ratings",
+        ),
         (frame([[0, 0], [0, 0]]), {"prior": "reference_votes"}, "was given, not fitted"),
         (
             pd.DataFrame({"mean": [4.5, 3.0, 2.0], "count": [2, 40, 90]}),

@@ -32,6 +32,9 @@ class Catalogue:
         The columns and scale that were used, and anything left out.
     weighting
         The weights and decay behind the counts.
+    means_only
+        Whether the source gave only means and counts. Each row of `counts` then holds an item's
+        count and sum, and says nothing of how its ratings are spread.
     """
 
     items: pd.Index
@@ -40,6 +43,7 @@ class Catalogue:
     attributes: pd.DataFrame
     notes: tuple[str, ...] = ()
     weighting: Weighting = field(default_factory=Weighting)
+    means_only: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "counts", frozen(self.counts))

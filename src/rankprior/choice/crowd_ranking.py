@@ -110,7 +110,8 @@ def _pairs(
     require_choice("display", display or DISPLAYS[0], DISPLAYS)
     up, down = as_votes(rows, catalogue.scale.values)
     above = None
-    if fit.structure.learns_utilities and catalogue.scale == fit.structure.scale:
+    has_histograms = catalogue.scale == fit.structure.scale and not catalogue.means_only
+    if fit.structure.learns_utilities and has_histograms:
         above = above_each_level(rows.T)[:, places].swapaxes(0, 1)
     shown = np.full(places.shape[1], DISPLAYS.index(display) if display else -1)
     return Pairs(up[places], (up + down)[places].round(9), shown, catalogue.scale, above)

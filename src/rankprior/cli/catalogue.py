@@ -76,7 +76,7 @@ def fit(
     output
         The JSON file to write.
     family
-        auto is a Beta for two levels and the shifted mixture for more; dirichlet is the textbook.
+        auto is a Beta for two levels and the tilted mixture for more; dirichlet is the textbook.
     nodes
         The size of the mixture's grid. By default 41, or more where the data can resolve it.
     subsample

@@ -10,10 +10,10 @@ from sqlglot import Dialects, exp
 
 from rankprior.arrays import Floats
 from rankprior.catalogue.counts import Catalogue, totals
-from rankprior.catalogue.posterior.draws import draw_shares
 from rankprior.catalogue.posterior.utilities import Utilities, utility_per_level
 from rankprior.catalogue.prior.result import PriorLike, as_prior
 from rankprior.catalogue.prior.value import Prior
+from rankprior.catalogue.simulation.catalogues import true_shares
 from rankprior.tables.errors import InputError, require_choice
 from rankprior.tables.options import split_list
 
@@ -153,11 +153,9 @@ def _nearest_damped_mean(prior: Prior, worth: Floats) -> tuple[float, float, Flo
     """Return a strength, a centre, and the misses on items drawn from the prior."""
     rng = np.random.default_rng(0)
     n = np.exp(rng.uniform(0, np.log(MOST_TRIAL_RATINGS + 2), TRIAL_ITEMS)).astype(np.int64) - 1
-    counts = rng.multinomial(
-        n, draw_shares(prior, np.zeros((TRIAL_ITEMS, len(worth))), rng)
-    ).astype(float)
+    counts = rng.multinomial(n, true_shares(prior, TRIAL_ITEMS, rng)).astype(float)
     rows, which = Catalogue.bare(counts, prior.scale).distinct
-    exact = (prior.predictive(rows) @ worth)[which]
+    exact = prior.expected(rows, worth)[which]
 
     def misses(log_strength: float, centre: float) -> Floats:
         strength = np.exp(log_strength)

@@ -45,6 +45,11 @@ class Scale:
         return np.array(self.levels, dtype=np.float64)
 
     @property
+    def places(self) -> Floats:
+        """The levels, rescaled to run from 0 to 1."""
+        return (self.values - self.levels[0]) / (self.levels[-1] - self.levels[0])
+
+    @property
     def is_votes(self) -> bool:
         return self.levels == (0, 1)
 

@@ -12,7 +12,6 @@ from rankprior.catalogue.posterior.api import posterior
 from rankprior.catalogue.posterior.draws import draw_shares
 from rankprior.catalogue.prior.fit import read_for_fit
 from rankprior.catalogue.prior.result import PriorFit, PriorLike, opened_prior
-from rankprior.catalogue.reading.means import ASSUMPTION
 from rankprior.catalogue.reading.options import PriorOptions
 from rankprior.tables.errors import InputError, interval_tails, require_at_least, require_choice
 from rankprior.tables.ids import sort_order
@@ -51,7 +50,7 @@ def predictive_check(
         catalogue, model = found.catalogue, found.prior
     if not catalogue.counts.any():
         raise InputError("There are no ratings to check the prior against.")
-    if ASSUMPTION in catalogue.notes or (catalogue.counts % 1).any():
+    if catalogue.means_only or (catalogue.counts % 1).any():
         raise InputError("A predictive check needs whole ratings, not means or weights.")
     by_id = sort_order(catalogue.items)
     some = catalogue.take(rng.permutation(by_id[totals(catalogue.counts)[by_id] > 0])[:MOST_ITEMS])
@@ -61,10 +60,10 @@ def predictive_check(
         priors = draw_priors(some, hyperpriors, draws, rng)
     else:
         priors = [model] * draws
-    unrated = priors[0].unrated_evidence(some)
+    placed = priors[0].place(some)
     n, values = totals(some.counts).astype(np.int64), some.scale.values
     simulated = pd.DataFrame(
-        _statistics(rng.multinomial(n, draw_shares(each, unrated, rng)), values) for each in priors
+        _statistics(rng.multinomial(n, draw_shares(each, placed, rng)), values) for each in priors
     )
     observed = pd.Series(_statistics(some.counts, values))
     columns = {

@@ -76,9 +76,9 @@ def evaluate(
     Returns
     -------
     pandas.DataFrame
-        One row per method, with `mse`, `log_loss`, `spearman` and `top_k`; the standard error of
-        each one's difference from `fitted`; and `mse` by number of ratings seen. The verdict is
-        in `.attrs["verdict"]`.
+        One row per method, with `mse`, `log_loss`, `spearman` and `top_k`; `top_k_promised`, what
+        the method predicted for those top items; the standard error of each measure's difference
+        from `fitted`; and `mse` by number of ratings seen. The verdict is in `.attrs["verdict"]`.
     """
     require_choice("way to hold out", holdout_by, ("auto", "time", "random"))
     if not 0 < holdout < 1:
@@ -120,7 +120,7 @@ def evaluate(
     table = table.sort_values(["mse", "spearman"], ascending=[True, False], ignore_index=True)
     held = f"{'the latest' if history.is_timed else 'a random'} {judge.held_share:.0%} of ratings"
     table.attrs = {
-        "verdict": _verdict(table, f"On {held}, over {len(judge.truth):,} items"),
+        "verdict": _verdict(table, f"On {held}, over {len(judge.truth):,} items", judge.top),
         "top": judge.top,
     }
     log.info("%s", table.attrs["verdict"])
@@ -154,6 +154,7 @@ class _Judge:
         }
         if prediction.means is not None:
             found["mse"] = (prediction.means[self.items] - self.truth) ** 2
+            found["top_k_promised"] = prediction.means[self.items][picked]
         if prediction.shares is not None and prediction.shares.shape[1] == len(self.scale):
             found["log_loss"] = -xlogy(self.shares, prediction.shares[self.items]).sum(axis=1)
         return found
@@ -168,6 +169,7 @@ class _Judge:
         row: dict[str, Any] = {
             "method": name,
             **{measure: each.mean() for measure, each in measures.items()},
+            "top_k_promised": own.get("top_k_promised", blank).mean(),
         }
         with np.errstate(invalid="ignore"):
             row |= {
@@ -185,7 +187,7 @@ def _standard_ranks(values: Floats) -> Floats:
     return (ranks - ranks.mean()) / (ranks.std() or np.inf)
 
 
-def _verdict(table: pd.DataFrame, scope: str) -> str:
+def _verdict(table: pd.DataFrame, scope: str, top: int) -> str:
     fitted = table.set_index("method").loc[FITTED]
     rival = table[~table["method"].str.startswith(FITTED)].iloc[0]
     gap = rival["mse"] - fitted["mse"]
@@ -195,5 +197,6 @@ def _verdict(table: pd.DataFrame, scope: str) -> str:
     return (
         f"{scope}, the fitted prior {relation} the best other method, {rival['method']}: squared "
         f"error {fitted['mse']:.4g} against {rival['mse']:.4g} (standard error "
-        f"{rival['mse_se']:.2g})."
+        f"{rival['mse_se']:.2g}). Its top {top:,} promised {fitted['top_k_promised']:.3g} and got "
+        f"{fitted['top_k']:.3g}."
     )

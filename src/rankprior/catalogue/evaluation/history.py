@@ -10,7 +10,6 @@ import numpy as np
 
 from rankprior.arrays import Ints
 from rankprior.catalogue.counts import Catalogue
-from rankprior.catalogue.reading.means import ASSUMPTION
 from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.catalogue.reading.read import Expected, Reader, open_reader, read_expecting
 from rankprior.catalogue.reading.weights import Weights, time_column
@@ -50,7 +49,7 @@ class History:
     def __init__(
         self, whole: Catalogue, reader: Reader | None, clock: Weighting, rng: np.random.Generator
     ) -> None:
-        if ASSUMPTION in whole.notes:
+        if whole.means_only:
             raise InputError(
                 "Means and counts cannot be split into separate ratings. Give single ratings, or "
                 "counts per level."

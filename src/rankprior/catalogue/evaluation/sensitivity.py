@@ -43,7 +43,7 @@ def sensitivity(
         raise InputError("There are no items to rank.")
     (rows, which), by_id = found.prior.distinct_evidence(catalogue), sort_order(catalogue.items)
     if other_utilities is None:
-        place = (scale.values - scale.levels[0]) / np.ptp(scale.values)
+        place = scale.places
         other_utilities = (
             {"cautious": list(-((1 - place) ** 2)), "bold": list(place**2)}
             if len(scale) > 2
@@ -54,7 +54,7 @@ def sensitivity(
         # A prior that counts for more is the same as ratings that count for less.
         lighter = np.array(rows)
         lighter[:, : len(scale)] /= times
-        scores = found.prior.predictive(lighter) @ worth
+        scores = found.prior.expected(lighter, worth)
         return catalogue.items.take(best_first(scores, totals(rows[:, : len(scale)]), which, by_id))
 
     base = order(1, scale.values)[:top]

@@ -68,7 +68,7 @@ def shortfall(
     summary = Summary.of(prior, rows[first], utilities, tails)
     half_width = np.ptp(summary.quantiles, axis=0) / 2
     # Precision grows by one over the variance of single ratings with each further rating.
-    noise = prior.predictive(rows[first]) @ utilities**2 - summary.mean**2 - summary.sd**2
+    noise = prior.expected(rows[first], utilities**2) - summary.mean**2 - summary.sd**2
     more = noise / np.maximum(summary.sd**2, 1e-300) * ((half_width / precision) ** 2 - 1)
     columns = {
         "n": totals(rows[first, : len(utilities)]),

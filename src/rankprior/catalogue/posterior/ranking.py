@@ -5,13 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 
-from rankprior.arrays import Floats, Ints, distinct_rows
+from rankprior.arrays import Floats, Ints, distinct_rows, ratio
 from rankprior.catalogue.counts import Catalogue, raw_means, totals
 from rankprior.catalogue.posterior.criteria import Criterion, apply_formula
 from rankprior.catalogue.posterior.summary import Summary
 from rankprior.catalogue.prior.value import Prior
 from rankprior.tables.ids import sort_order
 from rankprior.tables.own_columns import beside
+
+# With the two means closer than this share of the scale, a score's place between them says little.
+LEAST_GAP = 0.01
 
 
 def ranked_table(
@@ -28,15 +31,18 @@ def ranked_table(
         by_id = background.submit(sort_order, catalogue.items)
         rows, which = prior.distinct_evidence(catalogue)
         summary = Summary.of(prior, rows, utilities, wanted)
-    rows = rows[:, : len(utilities)]
-    n = totals(rows)
+    counts, values = rows[:, : len(utilities)], catalogue.scale.values
+    n, raw = totals(counts), raw_means(counts, values)
+    if catalogue.means_only:
+        raw = raw.round(12)  # as it was given
+    expected = summary.mean if np.array_equal(utilities, values) else prior.expected(rows, values)
     by_row = {
         "score": summary.mean if criterion.quantile is None else summary.quantiles[2],
         "lower": summary.quantiles[0],
         "upper": summary.quantiles[1],
         "n": n.astype(np.int64) if (n % 1 == 0).all() and n.max(initial=0) < 2**62 else n,
-        "raw_mean": raw_means(rows, catalogue.scale.values),
-        "prior_share": prior.strength / (prior.strength + n),
+        "raw_mean": raw,
+        "prior_share": _prior_shares(prior, n, raw, expected, prior.unrated_means(rows)),
     }
     if criterion != Criterion():
         by_row["posterior_mean"] = summary.mean
@@ -44,7 +50,7 @@ def ranked_table(
         order = best_first(by_row["score"], n, which, by_id.result())
         own = {}
     else:
-        score = apply_formula(criterion.formula, catalogue.counts, utilities)
+        score = apply_formula(criterion.formula, prior.histograms(catalogue), utilities)
         order = best_first(score, n[which], np.arange(len(score)), by_id.result())
         own = {"score": score[order]}
     picked = which[order]
@@ -62,6 +68,13 @@ def ranked_table(
         table = beside(table, catalogue.attributes.take(order), after=len(columns))
     table.attrs["notes"] = [*catalogue.notes, str(prior)]
     return table
+
+
+def _prior_shares(prior: Prior, n: Floats, raw: Floats, expected: Floats, usual: Floats) -> Floats:
+    """Return how far each expected rating lies along the way from the raw mean to the prior's."""
+    apart = np.abs(usual - raw) > LEAST_GAP * np.ptp(prior.scale.values)
+    moved = ratio(expected - raw, usual - raw).clip(0, 1)
+    return np.where(apart, moved, prior.strength / (prior.strength + n))
 
 
 def best_first(scores: Floats, n: Floats, which: Ints, by_id: Ints) -> Ints:

@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from rankprior.arrays import Floats, Ints, distinct_rows, in_blocks
+from rankprior.catalogue.posterior.dirichlets import posterior_dirichlets
 from rankprior.catalogue.posterior.draws import TINY_SHAPE, draw_utilities
 from rankprior.catalogue.prior.value import Prior
 
@@ -82,7 +83,7 @@ class SlateIndex:
     def _thresholds(self) -> list[float]:
         """Any thresholds are exact, so one trial draw can choose them."""
         depths = [depth for depth in DEPTHS if 10 * depth <= len(self.rows)]
-        if len(self.rows) < 5000 or self.prior.pseudo_counts.sum(axis=-1).min() < TINY_SHAPE:
+        if len(self.rows) < 5000:
             return []
         trial = np.sort(self._draw(self.prior, slice(None), np.random.default_rng(0)))
         highest = self.utilities.max() - 1e-12 * np.ptp(self.utilities)
@@ -91,16 +92,14 @@ class SlateIndex:
     def _level(self, threshold: float) -> _Level:
         if threshold not in self._levels:
             first, which = distinct_rows(self.rows.T)
-            points = [self.prior.at_point(at) for at in range(len(self.prior.pseudo_counts))]
 
             def cap(at: slice) -> Floats:
                 rows = self.rows[first[at]]
                 return np.maximum.reduce(
-                    [self._bounds(prior, rows, threshold)[0].sum(axis=1) for prior in points],
-                    axis=0,
+                    [self._bounds(prior, rows, threshold)[0] for prior in self.prior.points]
                 )
 
-            step = 200_000 // self.prior.pseudo_counts[0].size + 1
+            step = 200_000 // len(self.utilities) + 1
             caps = np.concatenate(in_blocks(cap, len(first), step))[which] * (1 + 1e-6)
             rates = -np.log1p(-np.where(caps > LIKELY, 0, caps))
             self._levels[threshold] = _Level(
@@ -110,22 +109,22 @@ class SlateIndex:
 
     def _bounds(
         self, prior: Prior, rows: Floats, threshold: float
-    ) -> tuple[Floats, Floats, Floats]:
-        """Return, by row and node, its weight times its Chernoff bound, its tilt and its shapes."""
-        gaps = self.utilities - threshold
-        shapes = prior.pseudo_counts[0] + rows[:, None, : len(gaps)]
-        sums = shapes @ np.column_stack([gaps > 0, gaps <= 0, gaps.clip(min=0), -gaps.clip(max=0)])
-        above, below, gain, loss = np.moveaxis(sums, -1, 0)
+    ) -> tuple[Floats, Floats, Floats, Floats]:
+        """Return each row's Chernoff bound and tilt, and its outcomes' shapes and margins."""
+        shapes, worth = (each[:, 0] for each in posterior_dirichlets(prior, rows, self.utilities))
+        gaps = worth - threshold
+        above, below, gain, loss = (
+            np.einsum("rk,rk->r", shapes, each)
+            for each in (gaps > 0, gaps <= 0, gaps.clip(min=0), -gaps.clip(max=0))
+        )
         # The best tilt if the levels on each side were merged. Any tilt gives a valid bound.
         tilt = (loss - gain) * above * below / np.maximum(gain * loss * (above + below), 1e-300)
-        tilt = tilt.clip(0, 0.999 / gaps.max())
-        log_bound = -np.einsum("rnk,rnk->rn", shapes, np.log1p(-tilt[..., None] * gaps))
-        tilt = np.where(log_bound < 0, tilt, 0)
-        return (
-            prior.responsibilities(rows) * np.exp(log_bound.clip(-200, 0)) * (log_bound > -200),
-            tilt,
-            shapes,
-        )
+        tilt = tilt.clip(0, 0.999 / gaps[:, -1].clip(min=1e-300))
+        log_bound = -np.einsum("rk,rk->r", shapes, np.log1p(-tilt[:, None] * gaps))
+        # A bound of 1 has the row drawn directly, as tiny shapes need.
+        useful = (log_bound < 0) & (above + below > TINY_SHAPE)
+        bound = np.where(useful, np.exp(log_bound.clip(-200, 0)) * (log_bound > -200), 1)
+        return bound * (above > 0), np.where(useful, tilt, 0), shapes, gaps
 
     def _above(self, level: _Level, prior: Prior, rng: np.random.Generator) -> tuple[Ints, Floats]:
         """Return the items whose draws exceed a threshold, and those draws."""
@@ -133,15 +132,13 @@ class SlateIndex:
         contenders = np.unique(
             np.searchsorted(level.running, total * rng.random(rng.poisson(total)), "right")
         )
-        weights, tilts, shapes = self._bounds(prior, self.rows[contenders], level.threshold)
-        spin = level.caps[contenders] * rng.random(len(contenders))
-        node = (weights.cumsum(axis=1) < spin[:, None]).sum(axis=1)
-        (kept,) = np.nonzero(node < weights.shape[1])
-        tilt, gaps = tilts[kept, node[kept]], self.utilities - level.threshold
-        gammas = rng.standard_gamma(shapes[kept, node[kept]]) / (1 - tilt[:, None] * gaps)
-        excess = gammas @ gaps
+        bounds, tilts, shapes, gaps = self._bounds(prior, self.rows[contenders], level.threshold)
+        kept = np.flatnonzero(level.caps[contenders] * rng.random(len(contenders)) < bounds)
+        tilt, gaps = tilts[kept], gaps[kept]
+        gammas = rng.standard_gamma(shapes[kept]) / (1 - tilt[:, None] * gaps)
+        excess = np.einsum("rk,rk->r", gammas, gaps)
         accepted = (excess > 0) & (rng.standard_exponential(len(kept)) > tilt * excess)
         found = np.concatenate([contenders[kept[accepted]], level.likely])
-        values = gammas[accepted] @ self.utilities / gammas[accepted].sum(axis=1)
+        values = level.threshold + excess[accepted] / gammas[accepted].sum(axis=1)
         values = np.concatenate([values, self._draw(prior, level.likely, rng)])
         return found[values > level.threshold], values[values > level.threshold]

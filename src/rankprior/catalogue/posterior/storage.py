@@ -1,7 +1,9 @@
 """A posterior as one Parquet file: a row per item, with the prior in the metadata."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,13 +12,14 @@ import pyarrow.parquet as pq
 
 from rankprior.arrays import frozen
 from rankprior.catalogue.counts import Catalogue
+from rankprior.catalogue.means import MEANS_ONLY
 from rankprior.catalogue.posterior.snapshot import Posterior
 from rankprior.catalogue.prior.value import Prior
 from rankprior.catalogue.weighting import Weighting
 from rankprior.inference.storage import METADATA_KEY, cut_short, decoding, locate
 from rankprior.tables.atomic import PathLike, replacing
 
-FORMAT, VERSION = "rankprior.posterior", 1
+FORMAT, VERSION = "rankprior.posterior", 2
 
 
 def save_posterior(posterior: Posterior, path: PathLike) -> None:
@@ -35,6 +38,7 @@ def save_posterior(posterior: Posterior, path: PathLike) -> None:
         "utilities": posterior.utilities.tolist(),
         "weighting": asdict(catalogue.weighting),
         "notes": catalogue.notes,
+        "means_only": catalogue.means_only,
     }
     mixed = [
         name
@@ -56,12 +60,19 @@ def load_posterior(path: PathLike) -> Posterior:
         raise cut_short(path) from error
     header = json.loads((table.schema.metadata or {}).get(METADATA_KEY, "{}"))
     with decoding(path, header, FORMAT, VERSION):
-        prior, rows = Prior.from_dict(header["prior"]), table.to_pandas()
+        prior, rows = Prior.from_dict(header["prior"], header["version"]), table.to_pandas()
         counts = np.column_stack([rows.pop(f"count:{at}") for at in range(len(prior.scale))])
         items = pd.Index(rows.pop("item")).rename(None)
         attributes = rows.rename(columns=lambda name: name.removeprefix("attribute:"))
         weighting = Weighting(**header["weighting"])
-        catalogue = Catalogue(
-            items, counts, prior.scale, attributes, tuple(header["notes"]), weighting
-        )
+        notes, means_only = _notes(header, len(prior.scale))
+        catalogue = Catalogue(items, counts, prior.scale, attributes, notes, weighting, means_only)
         return Posterior.of(catalogue, prior, frozen(header["utilities"]))
+
+
+def _notes(header: Mapping[str, Any], levels: int) -> tuple[tuple[str, ...], bool]:
+    """Return the notes, and whether only means are known, which version 1 said only in a note."""
+    if header["version"] > 1:
+        return tuple(header["notes"]), header["means_only"]
+    notes = [MEANS_ONLY if own.startswith("Only means and") else own for own in header["notes"]]
+    return tuple(notes), MEANS_ONLY in notes and levels > 2

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rankprior.catalogue.counts import Catalogue
+from rankprior.arrays import Floats, ratio
+from rankprior.catalogue.counts import Catalogue, totals
+from rankprior.catalogue.means import as_counts
 from rankprior.catalogue.posterior.layers import Layer, pushed, stacked
 from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.catalogue.reading.read import Expected, read_expecting
@@ -38,6 +40,9 @@ def updated(
 
 def _changed(layers: tuple[Layer, ...], change: Catalogue, sign: int) -> Catalogue:
     """Return the changed items with their new counts. Known items keep their attributes."""
+    base = layers[0]
+    if not base.catalogue.means_only:
+        change = replace(change, counts=base.prior.histograms(change))
     ids, unseen, parts, deltas = change.items.tolist(), np.ones(len(change), bool), [], []
     for layer in reversed(layers):
         places = layer.positions(ids)
@@ -46,10 +51,12 @@ def _changed(layers: tuple[Layer, ...], change: Catalogue, sign: int) -> Catalog
         deltas.append(change.counts[here])
         unseen &= ~here
     new = change.take(np.flatnonzero(unseen))
-    spelt = pd.Index([layers[0].native(item) for item in new.items.tolist()])
+    spelt = pd.Index([base.native(item) for item in new.items.tolist()])
     both = stacked([*parts[::-1], replace(new, items=spelt, counts=0 * new.counts)])
     delta = np.concatenate([*deltas[::-1], new.counts])
     counts = both.counts + sign * delta
+    if base.catalogue.means_only:
+        return _changed_means(both, counts, totals(delta))
     if (short := np.argwhere(counts < -ROUNDING * np.maximum(delta, 1))).size:
         item, level = short[0]
         raise InputError(
@@ -57,6 +64,20 @@ def _changed(layers: tuple[Layer, ...], change: Catalogue, sign: int) -> Catalog
             f"{both.scale.levels[level]:g}, so {delta[item, level]:g} cannot be withdrawn."
         )
     return replace(both, counts=np.where(counts > ROUNDING * delta, counts, 0))
+
+
+def _changed_means(before: Catalogue, counts: Floats, moved: Floats) -> Catalogue:
+    """Only counts and sums are known, so a withdrawn rating need not match a level."""
+    n = counts.sum(axis=1)
+    if (short := np.flatnonzero(n < -ROUNDING * np.maximum(moved, 1))).size:
+        item = short[0]
+        raise InputError(
+            f"Item {str(before.items[item])!r} has {before.counts[item].sum():g} ratings, so "
+            f"{moved[item]:g} cannot be withdrawn."
+        )
+    n = np.where(n > ROUNDING * moved, n, 0)
+    counts = as_counts(ratio(counts @ before.scale.values, n), n, before.scale)
+    return replace(before, counts=counts)
 
 
 def _aged(layers: tuple[Layer, ...], as_of: Any) -> tuple[Layer, ...]:

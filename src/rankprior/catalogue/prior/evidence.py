@@ -4,14 +4,15 @@ Only operators and methods that both libraries have are used, so each formula is
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from rankprior.arrays import Floats, Ints, distinct_rows
+from rankprior.arrays import Floats
 
-GRID_REACH = 5.0
+GRID_REACH, NODES = 5.0, 41
+# A floor that keeps every pseudo-count positive.
+LEAST_SHARE = 1e-280
 
 
 def quality_grid(size: int) -> tuple[Floats, Floats]:
@@ -27,37 +28,18 @@ def usable(concentration: Any) -> Any:
     return concentration / (1 + concentration / 1e8)
 
 
-def shifted(shares: Any, odds: Any) -> Any:
-    """Multiply the odds of exceeding each level by `odds`. Levels are the last axis.
+def tilted_logs(shares: Any, shifts: Any, places: Floats, log: Callable[[Any], Any]) -> Any:
+    """Return the log shares after each shift, up to a constant. Levels are the last axis."""
+    return log(shares) + shifts * tilt_per_logit(shares, places) * places
 
-    This is a difference of two logistic functions, in a form that loses no digits.
+
+def tilt_per_logit(shares: Any, places: Floats) -> Any:
+    """Return the tilt that moves the mean as far as one logit on each cumulative share would.
+
+    Shifts then mean the same on any scale, and on two levels they are plain logits.
     """
-    up_to = shares.cumsum(axis=-1)
-    onwards = shares[..., ::-1].cumsum(axis=-1)[..., ::-1]
-    return shares * odds / ((up_to + odds * (onwards - shares)) * (up_to - shares + odds * onwards))
-
-
-@dataclass(frozen=True)
-class Terms:
-    """Rows of counts as sums over their distinct (level, count) pairs.
-
-    Log-gamma is the costly part of the likelihood, and a pair needs it once however many rows
-    share it. Each count above zero is one entry of `row_of` and of `pair_of`.
-    """
-
-    levels: Ints
-    counts: Floats
-    row_of: Ints
-    pair_of: Ints
-
-    @classmethod
-    def of(cls, rows: Floats) -> "Terms":
-        row_of, level = np.nonzero(rows)
-        counts = rows[row_of, level]
-        positions, pair_of = distinct_rows([level, counts])
-        return cls(level[positions], counts[positions], row_of, pair_of)
-
-    def log_rising(self, pseudo_counts: Any, gammaln: Callable[[Any], Any]) -> Any:
-        """Return log Γ(a + count) - log Γ(a) by pair and node, from `a` by level and node."""
-        before = gammaln(pseudo_counts)[self.levels]
-        return gammaln(pseudo_counts[self.levels] + self.counts[:, None]) - before
+    up_to = shares.cumsum(axis=-1)[..., :-1]
+    beyond = shares[..., ::-1].cumsum(axis=-1)[..., -2::-1]
+    centred = places - (shares * places).sum(axis=-1, keepdims=True)
+    variance = (shares * centred**2).sum(axis=-1, keepdims=True)
+    return (up_to * beyond * np.diff(places)).sum(axis=-1, keepdims=True) / variance

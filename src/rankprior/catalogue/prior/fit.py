@@ -47,7 +47,7 @@ def fit_prior(
         Fixes every random choice.
     family
         `"dirichlet"` is the textbook prior, a Beta for two levels. `"mixture"` lets a hidden
-        quality shift it. `"auto"` takes the Beta for two levels and the mixture for more.
+        quality tilt it. `"auto"` takes the Beta for two levels and the mixture for more.
     hyperpriors
         By name: text such as `"HalfNormal(sigma=1)"`, a PyMC `.dist()`, or a fixed value.
     nodes

@@ -13,7 +13,6 @@ from scipy.sparse import csr_array
 
 from rankprior.arrays import Floats, Ints, distinct_rows
 from rankprior.catalogue.counts import Catalogue, raw_means, totals
-from rankprior.catalogue.prior.evidence import shifted
 from rankprior.catalogue.prior.grouping import (
     COUNT,
     GroupEffects,
@@ -25,8 +24,8 @@ from rankprior.catalogue.prior.grouping import (
     require_attributes,
 )
 from rankprior.catalogue.prior.lattice import blurred, logit_scale
-from rankprior.catalogue.prior.model import base_dirichlet, log_terms
-from rankprior.catalogue.prior.sample import LOG_GAMMA_WORK, Sample
+from rankprior.catalogue.prior.model import base_dirichlet, log_terms, means_log_likelihood, tilted
+from rankprior.catalogue.prior.sample import LOG_GAMMA_WORK, MEANS_WORK, Sample
 from rankprior.catalogue.prior.value import Prior
 from rankprior.catalogue.reading.options import GroupOptions
 from rankprior.inference.hyperpriors import add_variable
@@ -119,14 +118,15 @@ class GroupedDesign:
     ) -> tuple[pm.Model, Sample, int]:
         """Return the model, its distinct rows of counts, and the work of one evaluation."""
         counts = self.catalogue.counts[items]
-        sample, row = Sample.of_rows(counts)
+        sample, row = Sample.of_rows(counts, self.catalogue.means_only)
         first, design = distinct_rows([key[items] for key in self._design_keys()])
         cases, case = distinct_rows([row, design])
-        coords = {"level": pilot.scale.levels} | {
+        scale = pilot.scale
+        coords = {"level": scale.levels} | {
             _plain(column.name): column.labels for column in self.groups
         }
         with interpreted(), pm.Model(coords=coords, model=None) as model:
-            shares, concentration = base_dirichlet(sample, hyperpriors)
+            shares, concentration = base_dirichlet(sample, scale, hyperpriors)
             spread = add_variable("spread", hyperpriors.get("spread", 0))
             offset = pt.zeros((len(first), 1))
             for column in self.groups:
@@ -140,18 +140,26 @@ class GroupedDesign:
                 offset += slope * _standardised(values)[items[first], None]
             by_design = -((lattice - offset) ** 2) / (2 * blurred(spread, lattice) ** 2)
             by_design = pt.specify_shape(by_design, (len(first), len(lattice)))
-            pseudo_counts = (concentration * shifted(shares, np.exp(lattice)[:, None])).T
-            by_pair, denominators = log_terms(sample, pseudo_counts, concentration)
-            by_row = add_rows(by_pair, sample.terms.pair_of, sample.terms.row_of)
-            by_case = log_sum_over_nodes(by_row[row[cases]] + by_design[design[cases]])
-            total = (np.bincount(case) * by_case).sum() - (
-                np.bincount(design) * log_sum_over_nodes(by_design)
-            ).sum()
-            pm.Potential("ratings", total - denominators)
-        work = len(lattice) * (
-            LOG_GAMMA_WORK * len(sample.terms.counts) + 8 * len(cases) + 8 * len(first)
-        )
-        return model, sample, work
+            shares = tilted(shares, lattice, scale)
+            normalisers = log_sum_over_nodes(by_design)
+            if sample.means_only:
+                by_case = Sample(
+                    sample.rows[row[cases]], np.bincount(case).astype(np.float64), True
+                )
+                node_weights = pt.exp(by_design - normalisers[:, None])
+                total = means_log_likelihood(
+                    by_case, design[cases], node_weights, shares, concentration, scale
+                )
+                work = MEANS_WORK * len(cases)
+            else:
+                by_pair, denominators = log_terms(sample, shares, concentration)
+                by_row = add_rows(by_pair, sample.terms.pair_of, sample.terms.row_of)
+                by_case = log_sum_over_nodes(by_row[row[cases]] + by_design[design[cases]])
+                total = (np.bincount(case) * by_case).sum() - denominators
+                total -= (np.bincount(design) * normalisers).sum()
+                work = len(lattice) * (LOG_GAMMA_WORK * len(sample.terms.counts) + 8 * len(cases))
+            pm.Potential("ratings", total)
+        return model, sample, work + 8 * len(first) * len(lattice)
 
     def _effects(
         self, column: GroupColumn, items: Ints, pilot: Prior, hyperpriors: Mapping[str, Any]
@@ -187,8 +195,8 @@ class GroupedDesign:
             f"{name}_effect", pt.specify_shape(rotated @ axes.T, len(known)), dims=name
         )
 
-    def grouping(self, draws: Mapping[str, Floats], weights: Floats, lattice: Floats) -> Grouping:
-        """Summarise the effects. The caller fills in a spread for each of the prior's points."""
+    def grouping(self, draws: Mapping[str, Floats], weights: Floats) -> Grouping:
+        """Summarise the effects."""
         groups = {}
         for column in self.groups:
             effects = draws[f"{_plain(column.name)}_effect"]
@@ -209,7 +217,7 @@ class GroupedDesign:
             per_unit = weights @ draws[f"{_plain(name)}_slope"] / np.nanstd(values)
             span = (np.nanmean(values), np.nanmin(values), np.nanmax(values))
             covariates[name] = Slope(*map(float, (*span, per_unit)))
-        return Grouping(tuple(lattice.tolist()), (), groups, covariates, self.separator)
+        return Grouping(groups, covariates, self.separator)
 
 
 def _standardised(values: Floats) -> Floats:

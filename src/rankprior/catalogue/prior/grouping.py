@@ -41,14 +41,8 @@ class Slope:
 
 @dataclass(frozen=True)
 class Grouping:
-    """An item's hidden quality is normal around its offset, on a fixed lattice of logit shifts.
+    """An item's hidden quality is normal around an offset, in logits."""
 
-    Groups therefore change only the weights of a prior's nodes. `spreads` has the standard
-    deviation around the offset for each of its points.
-    """
-
-    lattice: tuple[float, ...]
-    spreads: tuple[float, ...]
     groups: Mapping[str, GroupEffects]
     covariates: Mapping[str, Slope]
     separator: str
@@ -56,6 +50,20 @@ class Grouping:
     @property
     def columns(self) -> list[str]:
         return [name for name in (*self.groups, *self.covariates) if name != COUNT]
+
+    @property
+    def reach(self) -> float:
+        """About the largest offset, doubt included, of an item with one label in each column."""
+        by_group = (
+            np.abs(np.add(own.shifts, own.baseline)).max()
+            + 3 * max(*own.variances, own.unseen_variance) ** 0.5
+            for own in self.groups.values()
+        )
+        by_slope = (
+            abs(own.per_unit) * max(own.high - own.centre, own.centre - own.low)
+            for own in self.covariates.values()
+        )
+        return float(sum(by_group) + sum(by_slope))
 
     def place(self, catalogue: Catalogue) -> Floats:
         """Return each item's offset, and the variance that doubt about that offset adds."""
@@ -75,11 +83,6 @@ class Grouping:
             placed[:, 0] += slope.per_unit * np.nan_to_num(values - slope.centre)
         return placed
 
-    def log_weights(self, placed: Floats) -> Floats:
-        """Return the nodes' log weights, up to a constant, by item, point and node."""
-        variance = np.square(self.spreads)[:, None] + placed[:, 1, None, None]
-        return -((np.array(self.lattice) - placed[:, 0, None, None]) ** 2) / (2 * variance)
-
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> "Grouping":
         def tupled(own: Mapping[str, Any]) -> dict[str, Any]:
@@ -90,13 +93,7 @@ class Grouping:
 
         groups = {name: GroupEffects(**tupled(own)) for name, own in fields["groups"].items()}
         covariates = {name: Slope(**own) for name, own in fields["covariates"].items()}
-        return cls(
-            tuple(fields["lattice"]),
-            tuple(fields["spreads"]),
-            groups,
-            covariates,
-            fields["separator"],
-        )
+        return cls(groups, covariates, fields["separator"])
 
 
 def require_attributes(catalogue: Catalogue, names: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""The fixed lattice of logit shifts on which a grouped prior lies."""
+"""The fixed lattice of logit shifts on which a grouped prior is fitted."""
 
 from typing import Any
 

@@ -10,11 +10,12 @@ import pymc as pm
 
 from rankprior.arrays import Floats
 from rankprior.catalogue.counts import Catalogue, totals
-from rankprior.catalogue.prior.evidence import GRID_REACH
+from rankprior.catalogue.prior.evidence import GRID_REACH, NODES
 from rankprior.catalogue.prior.grouped import GroupedDesign
 from rankprior.catalogue.prior.lattice import LATTICE_NODES, blurred, lattice_for
 from rankprior.catalogue.prior.model import build_model, default_hyperpriors
 from rankprior.catalogue.prior.points import condense, coordinates, prior_at
+from rankprior.catalogue.prior.quality import FEWEST_NODES, MOST_NODES
 from rankprior.catalogue.prior.result import PriorFit
 from rankprior.catalogue.prior.sample import Sample
 from rankprior.catalogue.prior.value import Prior
@@ -24,8 +25,6 @@ from rankprior.inference.hyperpriors import Hyperpriors, is_fixed, resolve
 from rankprior.inference.interpreter import interpreted
 from rankprior.inference.storage import describe
 from rankprior.tables.errors import InputError
-
-NODES, MOST_NODES = 41, 641
 
 
 @dataclass(frozen=True)
@@ -39,8 +38,10 @@ class Learner:
     rng: np.random.Generator
 
     def __post_init__(self) -> None:
-        if self.nodes is not None and not 11 <= self.nodes <= MOST_NODES:
-            raise InputError(f"--nodes must be from 11 to {MOST_NODES}; got {self.nodes}.")
+        if self.nodes is not None and not FEWEST_NODES <= self.nodes <= MOST_NODES:
+            raise InputError(
+                f"--nodes must be from {FEWEST_NODES} to {MOST_NODES}; got {self.nodes}."
+            )
 
     @cached_property
     def whole(self) -> Sample:
@@ -48,8 +49,8 @@ class Learner:
 
     def plain(self, hyperpriors: Hyperpriors | None, method: Method) -> PriorFit:
         scale = self.catalogue.scale
-        chosen = resolve(default_hyperpriors(scale, self.mixture), hyperpriors)
-        shifts = self.mixture and not (is_fixed(chosen["spread"]) and not np.any(chosen["spread"]))
+        chosen = self._hyperpriors(hyperpriors or {}, {})
+        shifts = _has_quality(chosen)
         size = (self.nodes or NODES) if shifts else 1
         while True:
             # A grid that the user chose is fitted to the same sample as the default one.
@@ -69,9 +70,7 @@ class Learner:
         self, options: GroupOptions, hyperpriors: Hyperpriors | None, method: Method
     ) -> PriorFit:
         scale, design = self.catalogue.scale, GroupedDesign(self.catalogue, options)
-        chosen = resolve(
-            default_hyperpriors(scale, self.mixture) | design.default_hyperpriors(), hyperpriors
-        )
+        chosen = self._hyperpriors(hyperpriors or {}, design.default_hyperpriors())
         pilot, items = self._pilot(), design.sample(self.rng if self.subsample else None)
         size = self.nodes or LATTICE_NODES
         while True:
@@ -81,26 +80,42 @@ class Learner:
             if size == (size := self._refined(size, np.ptp(lattice), fitter.mode, sample)):
                 break
         sampled = fit_model(fitter, method, self.rng, work)
-        grouping = design.grouping(sampled.weighted, sampled.weights, lattice)
+        grouping = design.grouping(sampled.weighted, sampled.weights)
 
         def at(points: Floats) -> Prior:
-            own = replace(grouping, spreads=tuple(blurred(points[:, 1], lattice).tolist()))
-            return prior_at(points, scale, size, own)
+            widened = np.array(points)
+            widened[:, 1] = blurred(points[:, 1], lattice)
+            return prior_at(widened, scale, size, grouping)
 
         prior = condense(sampled.weighted, sampled.weights, at, sample.rows)
         return self._result(prior, fitter, sampled, chosen, sample)
 
+    def _hyperpriors(self, given: Hyperpriors, of_groups: Hyperpriors) -> dict[str, Any]:
+        """Lay the user's hyperpriors over the defaults.
+
+        Means say so little about shapes that the posterior is a long, thin ridge. So the
+        hyperparameters that only describe shape are held at their mode.
+        """
+        defaults = default_hyperpriors(self.catalogue, self.mixture, given)
+        chosen = resolve({**defaults, **of_groups}, given)
+        if self.catalogue.means_only:
+            held = {"sharpness", "concentration"} if _has_quality(chosen) else {"sharpness"}
+            mode = self._mode(chosen)
+            chosen |= {name: float(mode[name]) for name in held & set(chosen) - set(given)}
+        return chosen
+
+    def _mode(self, hyperpriors: Hyperpriors) -> dict[str, Floats]:
+        """Return the hyperparameters at the mode of the model without groups."""
+        size = NODES if _has_quality(hyperpriors) else 1
+        sample = self.whole.affordable(size, self.rng)
+        return Fitter(build_model(sample, self.catalogue.scale, size, hyperpriors)).mode
+
     def _pilot(self) -> Prior:
         """Return the prior without groups, at its mode."""
-        scale, size = self.catalogue.scale, NODES if len(self.catalogue.scale) > 2 else 1
-        model = build_model(
-            self.whole.affordable(size, self.rng), scale, size, default_hyperpriors(scale, size > 1)
-        )
-        return prior_at(
-            coordinates({name: value[None] for name, value in Fitter(model).mode.items()}),
-            scale,
-            size,
-        )
+        mixture = len(self.catalogue.scale) > 2
+        mode = self._mode(default_hyperpriors(self.catalogue, mixture))
+        point = coordinates({name: value[None] for name, value in mode.items()})
+        return prior_at(point, self.catalogue.scale, NODES if mixture else 1)
 
     def _refined(self, size: int, width: Any, mode: Mapping[str, Floats], sample: Sample) -> int:
         """Return a grid fine enough that a well-rated item cannot fall between its nodes.
@@ -113,7 +128,7 @@ class Learner:
             totals(sample.rows), 0.95, weights=sample.weights, method="inverted_cdf"
         )
         needed = int(width / (1.6 * np.sqrt(3 * (1 / large + 1 / mode["concentration"])))) + 1
-        if self.nodes or needed <= size:
+        if self.nodes or sample.means_only or needed <= size:
             return size
         return min(2 * int(0.6 * needed) + 1, MOST_NODES)  # with room, as the mode will move
 
@@ -126,10 +141,15 @@ class Learner:
             hyperpriors={name: describe(value) for name, value in chosen.items()},
             items=round(self.whole.weights.sum()),
             items_used=round(sample.weights.sum()),
-            distinguishable=not self.whole.differ_by_chance(),
+            distinguishable=not self.whole.differ_by_chance(prior.shares),
             _idata=lambda: sampled.idata,
             _model=fitter.model,
         )
+
+
+def _has_quality(hyperpriors: Hyperpriors) -> bool:
+    spread = hyperpriors.get("spread", 0)
+    return not is_fixed(spread) or bool(np.any(spread))
 
 
 def draw_priors(
@@ -138,7 +158,7 @@ def draw_priors(
     """Draw priors from the hyperpriors of the model without groups."""
     scale = catalogue.scale
     mixture = "spread" in hyperpriors if hyperpriors else len(scale) > 2
-    defaults = default_hyperpriors(scale, mixture)
+    defaults = default_hyperpriors(catalogue, mixture)
     chosen = resolve(defaults, {name: own for name, own in hyperpriors.items() if name in defaults})
     model = build_model(Sample.of(catalogue), scale, NODES if mixture else 1, chosen)
     names = ["shares", "concentration", *["spread"] * mixture]

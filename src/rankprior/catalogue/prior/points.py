@@ -7,8 +7,9 @@ from scipy.special import softmax
 
 from rankprior.arrays import Floats
 from rankprior.catalogue.posterior.summary import Summary
-from rankprior.catalogue.prior.evidence import quality_grid, shifted, usable
+from rankprior.catalogue.prior.evidence import LEAST_SHARE, quality_grid, usable
 from rankprior.catalogue.prior.grouping import Grouping
+from rankprior.catalogue.prior.quality import Quality
 from rankprior.catalogue.prior.value import Prior
 from rankprior.tables.scale import Scale
 
@@ -21,7 +22,7 @@ def coordinates(draws: Mapping[str, Floats]) -> Floats:
     """Return log concentration, spread and log shares, in which scores are nearly linear."""
     spread = draws.get("spread", 0 * draws["concentration"])
     return np.column_stack(
-        [np.log(draws["concentration"]), spread, np.log(draws["shares"].clip(1e-300))]
+        [np.log(draws["concentration"]), spread, np.log(draws["shares"].clip(LEAST_SHARE))]
     )
 
 
@@ -63,13 +64,7 @@ def _matching_points(draws: Floats, weights: Floats) -> Floats:
 
 def prior_at(points: Floats, scale: Scale, nodes: int, grouping: Grouping | None = None) -> Prior:
     """Return the prior at these coordinates."""
-    qualities, node_weights = quality_grid(nodes)
-    shifts = np.abs(points[:, 1:2, None]) * qualities[:, None]
-    if grouping is not None:
-        shifts = np.array(grouping.lattice)[:, None]
-        node_weights = (
-            softmax(grouping.log_weights(np.zeros((1, 2)))[0], axis=1).mean(axis=0).clip(1e-300)
-        )
-    shares = shifted(softmax(points[:, None, 2:], axis=-1), np.exp(shifts))
-    pseudo_counts = np.maximum(usable(np.exp(points[:, :1, None])) * shares, 1e-300)
-    return Prior(scale, pseudo_counts, node_weights, grouping)
+    shares = softmax(points[:, 2:], axis=-1).clip(min=LEAST_SHARE)
+    quality = Quality(shares, usable(np.exp(points[:, 0])), np.abs(points[:, 1]), scale.places)
+    nodes |= 1  # so that one of them has average quality
+    return Prior(scale, quality.pseudo_counts(nodes), quality_grid(nodes)[1], grouping)

@@ -80,7 +80,7 @@ class PriorFit(Printable):
             columns = {
                 "shift": placed[:, 0],
                 "sd": np.sqrt(placed[:, 1]),
-                "score": prior.predictive(unrated) @ prior.scale.values,
+                "score": prior.expected(unrated, prior.scale.values),
             }
             tables.append(pd.DataFrame({"column": name, "group": own.labels, **columns}))
         tables += [
@@ -133,7 +133,7 @@ class PriorFit(Printable):
 def load_prior(path: PathLike, document: Mapping[str, Any]) -> Prior | PriorFit:
     """Rebuild whichever of the two was saved."""
     with decoding(path, document, FORMAT, VERSION):
-        prior = Prior.from_dict(document)
+        prior = Prior.from_dict(document, document["version"])
         if "fit" not in document:
             return prior
         fit = {**document["fit"], "diagnostics": Diagnostics(**document["fit"]["diagnostics"])}

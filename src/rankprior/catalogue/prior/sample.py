@@ -8,14 +8,34 @@ from scipy.special import chdtrc
 
 from rankprior.arrays import Floats, Ints, distinct_rows
 from rankprior.catalogue.counts import Catalogue, raw_means, totals
-from rankprior.catalogue.prior.evidence import Terms
 
 # Array elements that one evaluation of the likelihood may touch; a log-gamma counts for several.
 MOST_WORK = 3_000_000
-LOG_GAMMA_WORK = 8
+LOG_GAMMA_WORK, MEANS_WORK = 8, 12
 FEWEST_ROWS = 1000
 # By here an item's shares are known to four digits, and log-gamma starts to lose its own.
 MOST_RATINGS = 1e8
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Rows of counts as sums over their distinct (level, count) pairs.
+
+    Log-gamma is the costly part of the likelihood, and a pair needs it once however many rows
+    share it. Each count above zero is one entry of `row_of` and of `pair_of`.
+    """
+
+    levels: Ints
+    counts: Floats
+    row_of: Ints
+    pair_of: Ints
+
+    @classmethod
+    def of(cls, rows: Floats) -> "Terms":
+        row_of, level = np.nonzero(rows)
+        counts = rows[row_of, level]
+        positions, pair_of = distinct_rows([level, counts])
+        return cls(level[positions], counts[positions], row_of, pair_of)
 
 
 @dataclass(frozen=True)
@@ -24,21 +44,21 @@ class Sample:
 
     rows: Floats
     weights: Floats
+    means_only: bool = False
 
     @classmethod
     def of(cls, catalogue: Catalogue) -> "Sample":
         """Take every rated item."""
         rows, which = catalogue.distinct
         rated = totals(rows) > 0
-        return cls(
-            _capped(rows[rated]), np.bincount(which, minlength=len(rows))[rated].astype(np.float64)
-        )
+        weights = np.bincount(which, minlength=len(rows))[rated].astype(np.float64)
+        return cls(_capped(rows[rated]), weights, catalogue.means_only)
 
     @classmethod
-    def of_rows(cls, counts: Floats) -> tuple["Sample", Ints]:
+    def of_rows(cls, counts: Floats, means_only: bool) -> tuple["Sample", Ints]:
         """Take rated items, and also return which row each has."""
         first, which = distinct_rows(counts.T)
-        return cls(_capped(counts[first]), np.bincount(which).astype(np.float64)), which
+        return cls(_capped(counts[first]), np.bincount(which).astype(np.float64), means_only), which
 
     @cached_property
     def terms(self) -> Terms:
@@ -46,6 +66,8 @@ class Sample:
 
     def work(self, nodes: int) -> int:
         """Estimate the cost of the likelihood. With one node, it needs no pass over rows."""
+        if self.means_only:
+            return MEANS_WORK * (len(np.unique(totals(self.rows))) + nodes * self.rows.shape[1])
         sums = len(self.terms.row_of) // 3 + 6 * len(self.rows) if nodes > 1 else 0
         return nodes * (LOG_GAMMA_WORK * len(self.terms.counts) + sums)
 
@@ -55,7 +77,7 @@ class Sample:
         Rows are lined up by size and mean and picked at even steps, so the sample keeps the
         catalogue's spread of both far more closely than a random one.
         """
-        if self.work(nodes) <= MOST_WORK or len(self.rows) <= FEWEST_ROWS:
+        if self.means_only or self.work(nodes) <= MOST_WORK or len(self.rows) <= FEWEST_ROWS:
             return self
         means = raw_means(self.rows, np.arange(self.rows.shape[1], dtype=np.float64))
         sizes = np.floor(np.log(totals(self.rows)) / np.log(4))
@@ -89,13 +111,12 @@ class Sample:
         change = np.linalg.lstsq(gram, wanted - features @ self.weights, rcond=1e-12)[0] @ features
         return Sample(self.rows, self.weights * np.clip(1 + free * change / self.weights, 0.1, 10))
 
-    def differ_by_chance(self) -> bool:
+    def differ_by_chance(self, expected_shares: Floats) -> bool:
         """Whether the items' means vary no more than sampling explains (chi-square, 5%)."""
-
         values = np.arange(self.rows.shape[1], dtype=np.float64)
         pooled = self.weights @ self.rows
         values -= raw_means(pooled, values)
-        variance = raw_means(pooled, values**2)
+        variance = raw_means(expected_shares if self.means_only else pooled, values**2)
         if variance < 1e-15 or self.weights.sum() < 2:
             return True
         between = self.weights @ ((self.rows @ values) ** 2 / totals(self.rows))

@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln
 
-from rankprior.arrays import Floats, Ints, distinct_rows, frozen, in_blocks
-from rankprior.catalogue.counts import Catalogue
-from rankprior.catalogue.prior.evidence import Terms
+from rankprior.arrays import Floats, Ints, distinct_rows, frozen, in_blocks, ratio
+from rankprior.catalogue.counts import Catalogue, totals
+from rankprior.catalogue.means import expected_histograms
 from rankprior.catalogue.prior.grouping import Grouping
+from rankprior.catalogue.prior.migration import from_version_1
+from rankprior.catalogue.prior.quality import BLOCK, Quality
 from rankprior.catalogue.weighting import Weighting
 from rankprior.inference.storage import write_json
 from rankprior.tables.atomic import PathLike
@@ -19,7 +20,9 @@ from rankprior.tables.errors import InputError
 from rankprior.tables.numbers import VOTE_WORDS
 from rankprior.tables.scale import Scale
 
-FORMAT, VERSION = "rankprior.prior", 1
+FORMAT, VERSION = "rankprior.prior", 2
+# Beyond these, the moments of a Dirichlet overflow.
+LEAST_COUNT, MOST_COUNT = 1e-30, 1e30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,10 +36,11 @@ class Prior:
     pseudo_counts
         Dirichlet parameters by point, node and level. Points are equally likely values of the
         hyperparameters; nodes are grades of hidden quality. A Beta prior has one of each.
+        Several nodes must be the grid of tilts that `fit_prior` makes.
     node_weights
         The probability of each node.
     grouping
-        How groups and covariates change those probabilities, if they do.
+        How groups and covariates shift an item's quality, if they do.
     weighting
         The weights and decay that it was fitted with, and that ranking applies in turn.
     """
@@ -48,15 +52,39 @@ class Prior:
     weighting: Weighting = field(default_factory=Weighting)
 
     def __post_init__(self) -> None:
-        counts, weights = frozen(self.pseudo_counts), frozen(self.node_weights)
+        try:
+            counts, weights = (
+                frozen(np.array(each, float)) for each in (self.pseudo_counts, self.node_weights)
+            )
+        except (TypeError, ValueError) as error:
+            raise InputError(f"A prior needs arrays of numbers: {error}") from error
         object.__setattr__(self, "pseudo_counts", counts)
         object.__setattr__(self, "node_weights", weights)
-        if counts.shape[1:] != (len(weights), len(self.scale)) or not counts.size:
+        if (
+            weights.ndim != 1
+            or counts.shape[1:] != (len(weights), len(self.scale))
+            or not counts.size
+        ):
             raise InputError("A prior needs one pseudo-count per point, node and level.")
         if not (np.isfinite(counts).all() and (counts > 0).all()):
             raise InputError("Every pseudo-count must be positive and finite.")
+        if counts.max(axis=-1).min() < LEAST_COUNT or counts.max() > MOST_COUNT:
+            raise InputError(
+                f"A Dirichlet's largest pseudo-count must be from {LEAST_COUNT} to {MOST_COUNT}."
+            )
         if not ((weights > 0).all() and np.isclose(weights.sum(), 1)):
             raise InputError("The node weights must be positive and add up to 1.")
+        if (len(weights) > 1 or self.grouping) and self.quality is None:
+            raise InputError(
+                "These nodes are not one Dirichlet tilted along a grid of quality, so they cannot "
+                "be scored. Give one node, or fit the mixture with fit_prior."
+            )
+
+    @cached_property
+    def quality(self) -> Quality | None:
+        """The mixture behind the nodes. The textbook prior has none."""
+        reach = self.grouping.reach if self.grouping else 0.0
+        return Quality.behind(self.pseudo_counts, self.node_weights, self.scale.places, reach)
 
     @classmethod
     def from_counts(cls, pseudo_counts: Mapping[Any, float]) -> "Prior":
@@ -64,10 +92,11 @@ class Prior:
         levels, counts = zip(*sorted(by_level(pseudo_counts).items()), strict=True)
         return cls(Scale(levels), np.array([[counts]]), np.ones(1))
 
-    @property
+    @cached_property
     def shares(self) -> Floats:
         """The expected share of each level."""
-        return self.node_weights @ self._node_shares.mean(axis=0)
+        unrated = np.zeros((1, len(self.scale) + 2 * bool(self.grouping)))
+        return frozen(self.predictive(unrated)[0])
 
     @property
     def mean(self) -> float:
@@ -81,13 +110,26 @@ class Prior:
         It is the variance of ratings within an item over the variance of true means between
         items, which for one Dirichlet is the sum of its pseudo-counts.
         """
+        within, between = self._variances
+        return float(within.mean() / between.mean())
+
+    @cached_property
+    def strengths(self) -> Floats:
+        """The strength under each point alone."""
+        return ratio(*self._variances, np.inf)
+
+    @property
+    def _variances(self) -> tuple[Floats, Floats]:
+        """The variance of ratings within an item and of true means between items, by point."""
         values = self.scale.values - self.mean
         means = self._node_shares @ values
         variances = self._node_shares @ values**2 - means**2
         from_shape = variances / (self.pseudo_counts.sum(axis=-1) + 1)
         from_quality = (means - (means @ self.node_weights)[:, None]) ** 2
-        within = (variances - from_shape) @ self.node_weights
-        return float(within.mean() / ((from_shape + from_quality) @ self.node_weights).mean())
+        return (
+            (variances - from_shape) @ self.node_weights,
+            (from_shape + from_quality) @ self.node_weights,
+        )
 
     def with_strength(self, strength: float) -> "Prior":
         """Return one Dirichlet with the same expected shares, worth `strength` ratings.
@@ -100,86 +142,78 @@ class Prior:
             self.scale, strength * self.shares[None, None], np.ones(1), None, self.weighting
         )
 
+    def place(self, catalogue: Catalogue) -> Floats:
+        """Return each item's offset and that one's variance, or no columns without groups."""
+        return self.grouping.place(catalogue) if self.grouping else np.empty((len(catalogue), 0))
+
+    def histograms(self, catalogue: Catalogue) -> Floats:
+        """Return the counts or, where only means are known, those that this prior expects."""
+        if not catalogue.means_only:
+            return catalogue.counts
+        shares = self.quality.shares.mean(axis=0) if self.quality else self.shares
+        return expected_histograms(catalogue.counts, shares, self.scale)
+
     def evidence(self, catalogue: Catalogue) -> Floats:
         """Return each item's counts and, under groups, its offset and that one's variance."""
-        if self.grouping is None:
-            return catalogue.counts
-        return np.hstack([catalogue.counts, self.grouping.place(catalogue)])
+        counts = self.histograms(catalogue)
+        return np.hstack([counts, self.place(catalogue)]) if self.grouping else counts
 
     def bare_evidence(self, counts: Floats) -> Floats:
         """Return the evidence of items that have these counts and no other columns."""
         return self.evidence(Catalogue.bare(counts, self.scale))
 
-    def unrated_evidence(self, catalogue: Catalogue) -> Floats:
-        """Return each item's evidence with its ratings taken away."""
-        rows = np.array(self.evidence(catalogue))
-        rows[:, : len(self.scale)] = 0
-        return rows
-
     def distinct_evidence(self, catalogue: Catalogue) -> tuple[Floats, Ints]:
         """Return the distinct rows of evidence, and which of them each item has."""
         if self.grouping is None:
-            return catalogue.distinct
+            rows, which = catalogue.distinct
+            distinct = replace(Catalogue.bare(rows, self.scale), means_only=catalogue.means_only)
+            return self.evidence(distinct), which
         rows = self.evidence(catalogue)
         first, which = distinct_rows(rows.T)
         return rows[first], which
 
-    def at_point(self, point: int) -> "Prior":
-        """Return the prior under one value of the hyperparameters."""
-        if len(self.pseudo_counts) == 1:
-            return self
-        own = slice(point, point + 1)
-        grouping = self.grouping and replace(self.grouping, spreads=self.grouping.spreads[own])
-        return replace(self, pseudo_counts=self.pseudo_counts[own], grouping=grouping)
+    def statistics(self, rows: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return all that rows of evidence say of quality: count, mean from 0 to 1, and offset."""
+        counts, heights = rows[:, : len(self.scale)], self.scale.values - self.scale.levels[0]
+        n = totals(counts)
+        return n, ratio(counts @ heights, n * heights[-1], 0), rows[:, len(self.scale) :]
 
-    def at_random_point(self, rng: np.random.Generator) -> "Prior":
-        return (
-            self if len(self.pseudo_counts) == 1 else self._points[rng.integers(len(self._points))]
-        )
+    def unrated_means(self, rows: Floats) -> Floats:
+        """Return the expected rating of each row of evidence before any of its ratings."""
+        if self.grouping is None:
+            return np.full(len(rows), self.mean)
+        placed = rows[:, len(self.scale) :]
+        first, which = distinct_rows(placed.T)
+        unrated = np.hstack([np.zeros((len(first), len(self.scale))), placed[first]])
+        return self.expected(unrated, self.scale.values)[which]
 
-    @cached_property
-    def _points(self) -> list["Prior"]:
-        return [self.at_point(point) for point in range(len(self.pseudo_counts))]
+    def expected(self, rows: Floats, values: Floats) -> Floats:
+        """Return each row's posterior mean of `values`, which has the levels as its first axis."""
+        columns, quality = values.reshape(len(values), -1), self.quality
+        concentrations = self.pseudo_counts[:, 0].sum(axis=-1)
+        by_node = (quality.node_shares if quality else self._node_shares) @ columns
+
+        def block(at: slice) -> Floats:
+            n, means, placed = self.statistics(rows[at])
+            usual = quality.averages(n, means, placed, by_node) if quality else by_node[:, 0]
+            weights = 1 / (concentrations + n[:, None]) / len(concentrations)
+            own = weights.sum(axis=1)[:, None] * (rows[at, : len(values)] @ columns)
+            return own + ((weights * concentrations)[:, None] @ usual)[:, 0]
+
+        found = np.concatenate(in_blocks(block, len(rows), BLOCK // by_node[:, 0].size + 1))
+        return found.reshape(len(rows), *values.shape[1:])
 
     def predictive(self, rows: Floats) -> Floats:
         """Return, for each row of evidence, the chance that its next rating is of each level."""
-        pseudo = self.pseudo_counts.reshape(-1, len(self.scale))
+        return self.expected(rows, np.eye(len(self.scale)))
 
-        def expected(at: slice) -> Floats:
-            counts = rows[at, : len(self.scale)]
-            weights = self.responsibilities(rows[at]) / (
-                counts.sum(axis=1)[:, None] + pseudo.sum(axis=1)
-            )
-            return weights @ pseudo + weights.sum(axis=1)[:, None] * counts
+    def at_random_point(self, rng: np.random.Generator) -> "Prior":
+        return self if len(self.points) == 1 else self.points[rng.integers(len(self.points))]
 
-        return np.concatenate(in_blocks(expected, len(rows), 500_000 // len(pseudo) + 1))
-
-    def responsibilities(self, rows: Floats) -> Floats:
-        """Return the posterior probability of each Dirichlet, flattened, for each row of evidence.
-
-        Counts reweight the nodes within a point only. The points were learned from these same
-        ratings, so reweighting them too would count each item twice.
-        """
-        points, nodes, levels = self.pseudo_counts.shape
-        if nodes == 1:
-            return np.full((len(rows), points), 1 / points)
-        from scipy.sparse import coo_array
-
-        terms = Terms.of(rows[:, :levels])
-        entries = (np.ones(len(terms.row_of)), (terms.row_of, terms.pair_of))
-        has_pair = coo_array(entries, (len(rows), len(terms.counts)))
-        by_pair = terms.log_rising(self.pseudo_counts.reshape(-1, levels).T, gammaln)
-        # A point's nodes share one total, so the Dirichlet's denominator cancels.
-        weights: Floats = (has_pair.tocsr() @ by_pair).reshape(len(rows), points, nodes)
-        weights += (
-            self.grouping.log_weights(rows[:, levels:])
-            if self.grouping
-            else np.log(self.node_weights)
-        )
-        weights -= weights.max(axis=-1, keepdims=True)
-        np.exp(weights.clip(min=-200), out=weights)  # subnormal numbers are very slow
-        weights /= points * weights.sum(axis=-1, keepdims=True)
-        return weights.reshape(len(rows), points * nodes)
+    @cached_property
+    def points(self) -> list["Prior"]:
+        """The prior under each value of the hyperparameters."""
+        return [replace(self, pseudo_counts=point[None]) for point in self.pseudo_counts]
 
     def save(self, path: PathLike) -> None:
         """Write the prior as JSON."""
@@ -196,7 +230,9 @@ class Prior:
         }
 
     @classmethod
-    def from_dict(cls, fields: Mapping[str, Any]) -> "Prior":
+    def from_dict(cls, fields: Mapping[str, Any], version: int) -> "Prior":
+        if version == 1:
+            fields = from_version_1(fields)
         scale = Scale(tuple(map(float, fields["levels"])))
         grouping = fields["grouping"] and Grouping.from_dict(fields["grouping"])
         return cls(

@@ -135,6 +135,7 @@ def _expanded(
         attributes,
         whole.notes,
         whole.weighting,
+        whole.means_only,
         frame,
         item,
     )

@@ -8,8 +8,8 @@ import pandas as pd
 
 from rankprior.arrays import Floats
 from rankprior.catalogue.counts import Catalogue, place_levels, totals
+from rankprior.catalogue.means import MEANS_ONLY, as_counts
 from rankprior.catalogue.reading.layout import MEAN_NAMES, TOTAL_NAMES, Layout
-from rankprior.catalogue.reading.means import ASSUMPTION, most_even_counts
 from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.tables.cells import Cells, collect_rows
 from rankprior.tables.errors import InputError, listing, require_choice
@@ -47,7 +47,7 @@ def read_tallies(
     scale = declared_scale(options["scale"]) if "scale" in options else saved
     if layout.shape == "means":
         counts, scale = _from_means(layout, column, numbers[:, 0], scale)
-        notes.append(ASSUMPTION)
+        notes.append(MEANS_ONLY)
     else:
         numbers = _fill_blanks(numbers, [column(name) for name in names], layout, notes)
         if layout.shape == "levels":
@@ -61,7 +61,11 @@ def read_tallies(
         scale = scale or own
         counts = place_levels(numbers, own, scale, table.name)
     attributes = other_columns(table, rows, layout.used)
-    catalogue = Catalogue(pd.Index(ids), counts, scale, attributes, tuple(notes))
+    # On two levels, a count and a sum are the whole histogram.
+    means_only = layout.shape == "means" and len(scale) > 2
+    catalogue = Catalogue(
+        pd.Index(ids), counts, scale, attributes, tuple(notes), means_only=means_only
+    )
     if layout.item:
         catalogue = _one_row_each(
             catalogue, column(layout.item), options.get("duplicates", "error")
@@ -173,7 +177,7 @@ def _from_means(
         (n > 0) & ((means < low) | (means > high)),
         f"is outside the scale {scale}. Correct it, or change --scale.",
     )
-    return most_even_counts(means, np.nan_to_num(n), scale), scale
+    return as_counts(means, np.nan_to_num(n), scale), scale
 
 
 def _one_row_each(catalogue: Catalogue, cells: Cells, duplicates: str) -> Catalogue:
@@ -193,7 +197,7 @@ def _one_row_each(catalogue: Catalogue, cells: Cells, duplicates: str) -> Catalo
             else "Add the rows up with --duplicates sum, keep one with --duplicates first, "
             "or name another id column with --item."
         )
-        if ASSUMPTION in catalogue.notes and not same:
+        if MEANS_ONLY in catalogue.notes and not same:
             advice += " If each row counts one level of an item, set --rating and --weight instead."
         earlier = cells.row_of(int(first[which[np.argmax(repeat)]]))
         cells.refuse(
@@ -204,4 +208,5 @@ def _one_row_each(catalogue: Catalogue, cells: Cells, duplicates: str) -> Catalo
     verb = "Added" if duplicates == "sum" else "Left out"
     note = f"{verb} {repeat.sum():,} rows that repeat an earlier item."
     attributes = catalogue.attributes.iloc[first].reset_index(drop=True)
-    return Catalogue(items, counts, catalogue.scale, attributes, (*catalogue.notes, note))
+    notes = (*catalogue.notes, note)
+    return replace(catalogue, items=items, counts=counts, attributes=attributes, notes=notes)

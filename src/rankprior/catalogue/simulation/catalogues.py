@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Floats, Seed
-from rankprior.catalogue.counts import empty_counts
+from rankprior.catalogue.counts import Catalogue, empty_counts
 from rankprior.catalogue.posterior.draws import draw_shares
 from rankprior.catalogue.prior.result import PriorLike, as_prior
 from rankprior.catalogue.prior.value import Prior
@@ -44,4 +44,5 @@ def catalogue(
 
 
 def true_shares(prior: Prior, items: int, rng: np.random.Generator) -> Floats:
-    return draw_shares(prior, prior.bare_evidence(empty_counts(items, prior.scale)), rng)
+    unrated = Catalogue.bare(empty_counts(items, prior.scale), prior.scale)
+    return draw_shares(prior, prior.place(unrated), rng)

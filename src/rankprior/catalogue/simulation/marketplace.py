@@ -97,7 +97,7 @@ class _Market:
             if policy == "thompson":
                 scores = draw_utilities(self.prior, rows[:listed], values, 1, rng)[0]
             elif policy == "mean":
-                scores = self.prior.predictive(rows[:listed]) @ values
+                scores = self.prior.expected(rows[:listed], values)
             else:
                 scores = CLASSIC[policy](counts[:listed], values)
             shown = np.lexsort((rng.random(listed), -scores))[: len(attention)]

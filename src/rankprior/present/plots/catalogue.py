@@ -37,9 +37,9 @@ def prior(posterior: Posterior, ax: Axes | None = None) -> Axes:
     catalogue, model, rng = posterior.catalogue, posterior.prior, np.random.default_rng(0)
     values, rated = model.scale.values, np.flatnonzero(totals(catalogue.counts) > 0)
     means = raw_means(catalogue.counts[rated], values)
-    unrated = model.unrated_evidence(catalogue)[rng.integers(len(catalogue), size=PRIOR_DRAWS)]
+    placed = model.place(catalogue)[rng.integers(len(catalogue), size=PRIOR_DRAWS)]
     draws = np.concatenate(
-        [draw_shares(model, part, rng) @ values for part in np.array_split(unrated, 100)]
+        [draw_shares(model, part, rng) @ values for part in np.array_split(placed, 100)]
     )
     ends = list(np.quantile(draws, [0.001, 0.999]))
     if len(means):

@@ -15,7 +15,7 @@ from rankprior.present.report.page import RANGE, Grid, Page, Picture, Section
 from rankprior.tables.errors import InputError
 from rankprior.tables.sources import Source
 
-TOP, MOVERS = 15, 5
+TOP, MOVERS, FEW_RATINGS = 15, 5, 20
 RANKED = {
     "rank": "Rank",
     "label": "Item",
@@ -53,16 +53,17 @@ def catalogue_page(source: Source, prior: PriorLike | None, seed: int, options: 
             f"reach its score."
         )
     findings.append(
-        f"Every item starts from a prior {prior_said}, so a few lucky ratings cannot put it on "
-        f"top. For {(table['prior_share'] > 0.5).mean():.0%} of the items, that counts for more "
-        "than their own ratings."
+        f"Every item starts from a prior {prior_said}. For "
+        f"{(table['prior_share'] > 0.5).mean():.0%} of the items, that counts for more than their "
+        f"own ratings.{_thinly_rated(table.head(TOP))}"
     )
     sections = [
         Section(
             "The top items",
             [
-                "A score is the mean rating that an item can expect from future raters. Its true "
-                "mean lies in the range with 90% probability."
+                "A score is the mean rating that an item can expect from future raters, if they "
+                "are like its past ones and it does not change. Its true mean then lies in the "
+                "range with 90% probability."
             ],
             [Picture.of("Scores, their ranges, and the raw means.", plots.top_items, table, TOP)],
             Grid.of(table.head(TOP), RANKED),
@@ -92,6 +93,17 @@ def catalogue_page(source: Source, prior: PriorLike | None, seed: int, options: 
         "Ranking report",
         findings + list(held_out.paragraphs[:1] if held_out.pictures else ()),
         sections,
+    )
+
+
+def _thinly_rated(top: pd.DataFrame) -> str:
+    few = int((top["n"] < FEW_RATINGS).sum())
+    if not few:
+        return ""
+    have, their = ("has", "its place") if few == 1 else ("have", "their places")
+    return (
+        f" Of the top {len(top)}, {few} {have} fewer than {FEW_RATINGS} ratings, so {their} may "
+        "owe something to luck."
     )
 
 
@@ -165,7 +177,8 @@ def _held_out(source: Source, own: Prior | None, seed: int, options: Any) -> Sec
                 "method": "Method",
                 "mse": "Squared error",
                 "spearman": "Agreement in order",
-                "top_k": f"Mean of its top {table.attrs['top']}",
+                "top_k_promised": f"Its top {table.attrs['top']} promised",
+                "top_k": "They got",
             },
         ),
     )
