@@ -69,6 +69,15 @@ def test_real_well_rated_items_are_not_taken_for_noisy_ones(data):
     assert fit.prior.strength == pytest.approx(within / means.var(), rel=0.3)
 
 
+@pytest.mark.parametrize("share", [0.1, 0.3, 1])
+def test_real_means_that_heap_at_both_ends_find_the_right_mode(data, share):
+    whole = rp.read_ratings(data / "wordpress_plugins.csv").counts.astype(int)
+    counts = np.random.default_rng(0).binomial(whole, share)
+    prior = rp.fit_prior(as_means(counts, STARS), scale=STARS).prior
+    assert prior.mean == pytest.approx(np.nanmean(rp.scores.mean(counts)), abs=0.1)
+    assert 3 < prior.strength < 12
+
+
 def test_updates_to_means_equal_a_rebuild():
     ratings = pd.DataFrame({"item": ["b", "c"], "rating": [1, 2]})
     posterior = rp.posterior(MEANS, "reference_stars").update(add=ratings)

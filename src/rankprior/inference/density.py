@@ -1,6 +1,6 @@
 """A PyMC model's log density as plain functions of one vector, without compiling anything."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -18,13 +18,15 @@ from rankprior.inference.sparse_rows import with_sparse_products
 class Density:
     """The log posterior over a model's unconstrained parameters."""
 
-    def __init__(self, model: pm.Model) -> None:
+    def __init__(self, model: pm.Model, start: Mapping[str, Floats] | None = None) -> None:
+        """`start` has values, by name, to use in place of the model's own initial ones."""
+        given = {rv: start[rv.name] for rv in model.free_RVs if start and rv.name in start}
         self._model, self._named = model, [*model.free_RVs, *model.deterministics]
         with interpreted():
             starts = make_initial_point_expression(
                 free_rvs=model.free_RVs,
                 rvs_to_transforms=model.rvs_to_transforms,
-                initval_strategies=model.rvs_to_initial_values,
+                initval_strategies=model.rvs_to_initial_values | given,
                 return_transformed=True,
             )
             values = interpret([], starts)()

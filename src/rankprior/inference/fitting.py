@@ -1,6 +1,7 @@
 """Fit a model of few parameters: by importance sampling where that works, else by NUTS."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -35,13 +36,18 @@ class Fitter:
     """Fits one model. Its mode can be inspected before paying for draws.
 
     `also_from` names a variable that may have a second mode, and where else to start looking for
-    it, as a step on its unconstrained scale.
+    it, as a step on its unconstrained scale. `start` has values at which to begin the search.
     """
 
-    def __init__(self, model: pm.Model, also_from: tuple[str, float] | None = None) -> None:
+    def __init__(
+        self,
+        model: pm.Model,
+        also_from: tuple[str, float] | None = None,
+        start: Mapping[str, Floats] | None = None,
+    ) -> None:
         if not model.free_RVs:
             raise InputError("Every hyperprior is fixed, so there is nothing to fit.")
-        self.model, self.density = model, Density(model)
+        self.model, self.density = model, Density(model, start)
         if not np.isfinite(self.density.value_and_gradient(self.density.start)[0]):
             raise InputError("The hyperpriors are invalid, or allow values the model does not.")
         starts = [self.density.start, *(self.density.starts_along(*also_from) if also_from else ())]

@@ -49,14 +49,14 @@ class Learner:
 
     def plain(self, hyperpriors: Hyperpriors | None, method: Method) -> PriorFit:
         scale = self.catalogue.scale
-        chosen = self._hyperpriors(hyperpriors or {}, {})
+        chosen, start = self._hyperpriors(hyperpriors or {}, {})
         shifts = _has_quality(chosen)
         size = (self.nodes or NODES) if shifts else 1
         while True:
             # A grid that the user chose is fitted to the same sample as the default one.
             budgeted = min(size, NODES) if self.nodes else size
             sample = self.whole.affordable(budgeted, self.rng) if self.subsample else self.whole
-            fitter = Fitter(build_model(sample, scale, size, chosen))
+            fitter = Fitter(build_model(sample, scale, size, chosen), start=start)
             width = 2 * GRID_REACH * fitter.mode["spread"] if shifts else 0
             if size == (size := self._refined(size, width, fitter.mode, sample)):
                 break
@@ -70,13 +70,13 @@ class Learner:
         self, options: GroupOptions, hyperpriors: Hyperpriors | None, method: Method
     ) -> PriorFit:
         scale, design = self.catalogue.scale, GroupedDesign(self.catalogue, options)
-        chosen = self._hyperpriors(hyperpriors or {}, design.default_hyperpriors())
+        chosen, start = self._hyperpriors(hyperpriors or {}, design.default_hyperpriors())
         pilot, items = self._pilot(), design.sample(self.rng if self.subsample else None)
         size = self.nodes or LATTICE_NODES
         while True:
             lattice = lattice_for(pilot, size)
             model, sample, work = design.build(items, pilot, lattice, chosen)
-            fitter = Fitter(model)
+            fitter = Fitter(model, start=start)
             if size == (size := self._refined(size, np.ptp(lattice), fitter.mode, sample)):
                 break
         sampled = fit_model(fitter, method, self.rng, work)
@@ -90,19 +90,21 @@ class Learner:
         prior = condense(sampled.weighted, sampled.weights, at, sample.rows)
         return self._result(prior, fitter, sampled, chosen, sample)
 
-    def _hyperpriors(self, given: Hyperpriors, of_groups: Hyperpriors) -> dict[str, Any]:
-        """Lay the user's hyperpriors over the defaults.
+    def _hyperpriors(
+        self, given: Hyperpriors, of_groups: Hyperpriors
+    ) -> tuple[dict[str, Any], dict[str, Floats]]:
+        """Lay the user's hyperpriors over the defaults, and say where to look for the mode.
 
         Means say so little about shapes that the posterior is a long, thin ridge. So the
         hyperparameters that only describe shape are held at their mode.
         """
         defaults = default_hyperpriors(self.catalogue, self.mixture, given)
         chosen = resolve({**defaults, **of_groups}, given)
-        if self.catalogue.means_only:
-            held = {"sharpness", "concentration"} if _has_quality(chosen) else {"sharpness"}
-            mode = self._mode(chosen)
-            chosen |= {name: float(mode[name]) for name in held & set(chosen) - set(given)}
-        return chosen
+        if not self.catalogue.means_only:
+            return chosen, {}
+        held = {"sharpness", "concentration"} if _has_quality(chosen) else {"sharpness"}
+        mode = self._mode(chosen)
+        return chosen | {name: float(mode[name]) for name in held & set(chosen) - set(given)}, mode
 
     def _mode(self, hyperpriors: Hyperpriors) -> dict[str, Floats]:
         """Return the hyperparameters at the mode of the model without groups."""

@@ -10,6 +10,7 @@ from scipy.special import gammaln
 
 from rankprior.arrays import Floats, Ints, distinct_rows
 from rankprior.catalogue.counts import Catalogue, raw_means, totals
+from rankprior.catalogue.means import expected_histograms
 from rankprior.catalogue.prior.evidence import LEAST_SHARE, quality_grid, tilted_logs, usable
 from rankprior.catalogue.prior.sample import Sample, Terms
 from rankprior.inference.hyperpriors import Hyperpriors, add_variable, is_fixed
@@ -95,13 +96,17 @@ def _base_shares(sample: Sample, scale: Scale, hyperpriors: Mapping[str, Any]) -
     pooled = (sample.weights * np.minimum(1, 10 / totals(sample.rows))) @ sample.rows
     pooled += 5 / len(pooled)
     centred = scale.places - raw_means(pooled, scale.places)
-    shape = np.ones(len(scale)) if sample.means_only else pooled
-    standard = centred / np.sqrt(np.cov(centred, aweights=shape, ddof=0))
+    even = np.ones(len(scale))
+    standard = centred / np.sqrt(
+        np.cov(centred, aweights=even if sample.means_only else pooled, ddof=0)
+    )
+    # Starting from the right mean keeps the search from a false mode, where items are all 1 or 5.
+    shape = expected_histograms(pooled[None], even, scale)[0] if sample.means_only else pooled
     location = add_variable("location", hyperpriors["location"])
     sharpness = add_variable("sharpness", hyperpriors["sharpness"], positive=True)
     # A tilt must be able to revive any level, so the narrowing stops short of underflow.
     narrowing = 1 / (sharpness**-2 + (standard**2).max() / (2 * DEEPEST_LOG)) - sharpness**-2
-    logs = np.log(shape) + location * standard - narrowing * standard**2 / 2
+    logs = np.log(shape + LEAST_SHARE) + location * standard - narrowing * standard**2 / 2
     shares = _normalised(logs[None])[0] + LEAST_SHARE
     return pm.Deterministic("shares", shares, dims="level")
 
