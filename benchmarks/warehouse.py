@@ -14,13 +14,14 @@ from benchmarks.harness import COMMAND, run_command
 ITEMS = 1_000_000
 
 
-def write_log(path, ratings, text_ids):
+def write_log(path, ratings, text_ids, users=False):
     """Write ratings in random order. Popularity is long-tailed, and items differ in quality."""
     item = "'B' || lpad(number::VARCHAR, 9, '0')" if text_ids else "number"
+    more = ", hash(u) % 5000000 AS user_id, (1.6e9 + hash(u + 1) % 1e8)::BIGINT AS time" * users
     duckdb.sql(
         f"""SET enable_progress_bar = false; COPY (
             SELECT {item} AS item, least(5, greatest(1, round(
-                2.2 + 3 * (hash(number) % 1000) / 1000 + 4 * (u - 0.5))))::TINYINT AS rating
+                2.2 + 3 * (hash(number) % 1000) / 1000 + 4 * (u - 0.5))))::TINYINT AS rating {more}
             FROM (
                 SELECT floor({ITEMS} * pow(hash(range) / 2 ** 64, 3))::BIGINT AS number,
                     hash(range::VARCHAR) / 2 ** 64 AS u
@@ -120,4 +121,20 @@ def spark_driver():
     return rows
 
 
-TABLES = [parquet_to_ranking, spark_driver]
+def with_users():
+    """The same log with text ids, 5 million users and times, so that each user's latest rating of
+    an item has to be found. The prior is saved.
+    """
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        log, out = Path(folder) / "log.parquet", Path(folder) / "out.csv"
+        for ratings in (10_000_000, 100_000_000):
+            write_log(log, ratings, text_ids=True, users=True)
+            rows.append({"Ratings": ratings})
+            for name, more in (("Latest of each", []), ("All", ["--duplicates", "sum"])):
+                command = (COMMAND, "rank", log, "--prior", "reference_stars", "-o", out, *more)
+                rows[-1][name] = "{:.1f} s, {:.2f} GB".format(*run_command(*command))
+    return rows
+
+
+TABLES = [parquet_to_ranking, with_users, spark_driver]

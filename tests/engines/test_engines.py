@@ -12,7 +12,7 @@ import sqlglot
 import rankprior as rp
 from benchmarks.warehouse import rows_fetched
 from rankprior.present.sql import NOT_WRITTEN
-from tests.helpers import STAR_PRIOR, VOTE_PRIOR, by_item, counts_of, frame
+from tests.helpers import STAR_PRIOR, THERMOSES, VOTE_PRIOR, by_item, counts_of, frame
 
 
 def make_log(size=3000, seed=0):
@@ -105,6 +105,36 @@ def test_spark_fits_the_same_prior_with_and_without_groups(spark):
         rp.rank(remote, by="bayesian_average", group="kind").toArrow().to_pandas(),
         rp.rank(table, by="bayesian_average", group="kind"),
     )
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_every_engine_counts_a_users_latest_rating(spark, timed, tmp_path):
+    log = LOG.assign(user_id=np.arange(len(LOG)) % 40).drop(columns=[] if timed else "time")
+    rated = (log.sort_values("time") if timed else log).dropna()
+    latest = rated.drop_duplicates(["user_id", "item"], keep="last").drop(columns="user_id")
+    expected = rp.rank(pd.concat([latest, log[log.rating.isna()][list(latest)]]), STAR_PRIOR)
+    log.to_parquet(tmp_path / "log.parquet")
+    log.to_csv(tmp_path / "log.csv", index=False)
+    frames = [
+        log,
+        pl.from_pandas(log),
+        pl.from_pandas(log).lazy(),
+        pa.table(log),
+        duckdb.from_df(log),
+    ]
+    for source in (*frames, *tmp_path.iterdir()):
+        assert_same(rp.rank(source, STAR_PRIOR), expected)
+    remote = rp.rank(spark.createDataFrame(pa.table(log)), STAR_PRIOR)
+    assert_same(remote.toArrow().to_pandas(), expected)
+
+
+def test_spark_takes_a_dot_in_a_name(spark):
+    table = pd.read_csv(THERMOSES)
+    ranked = rp.rank(spark.createDataFrame(pa.table(table)), STAR_PRIOR, item="Thermos")
+    assert_same(ranked.toArrow().to_pandas(), rp.rank(table, STAR_PRIOR))
+    log = LOG.rename(columns={"rating": "Answer.quality"})
+    remote = rp.posterior(spark.createDataFrame(pa.table(log)), STAR_PRIOR, rating="Answer.quality")
+    assert_same(remote.table(), rp.rank(LOG, STAR_PRIOR))
 
 
 def test_spark_ranks_means_as_pandas_does(spark):

@@ -11,8 +11,20 @@ import pandas as pd
 from rankprior.tables.errors import InputError
 from rankprior.tables.times import DAY, read_moment
 
-DAYS_IN = {"s": 1 / DAY, "min": 1 / 1440, "h": 1 / 24, "d": 1, "w": 7, "mo": 30.4375, "y": 365.25}
-DURATION = re.compile(r"([\d.]+)\s*(s|min|h|d|w|mo|y)?[a-z]*")
+UNITS = {
+    "s sec second": 1 / DAY,
+    "min minute": 1 / 1440,
+    "h hr hour": 1 / 24,
+    "d day": 1,
+    "w wk week": 7,
+    "mo mon mth month": 30.4375,
+    "y yr year": 365.25,
+    "decade": 3652.5,
+}
+DAYS_IN = {"": 1} | {
+    word + end: days for words, days in UNITS.items() for word in words.split() for end in ("", "s")
+}
+DURATION = re.compile(r"([\d.]+)\s*([a-z]*)")
 
 
 @dataclass(frozen=True)
@@ -82,10 +94,8 @@ def read_duration(given: Any) -> float:
     seconds = np.nan
     if hasattr(given, "total_seconds"):
         seconds = given.total_seconds()
-    elif (match := DURATION.fullmatch(str(given).strip().lower())) and (
-        match[2] or match[0] == match[1]
-    ):
-        seconds = pd.to_numeric(match[1], errors="coerce") * DAYS_IN[match[2] or "d"] * DAY
+    elif (match := DURATION.fullmatch(str(given).strip().lower())) and match[2] in DAYS_IN:
+        seconds = pd.to_numeric(match[1], errors="coerce") * DAYS_IN[match[2]] * DAY
     if not 0 < seconds < np.inf:
         raise InputError(f"Write the half-life as in 12h, 90d, 6mo or 1y; got {given!r}.")
     return float(seconds)

@@ -10,13 +10,12 @@ import pandas as pd
 
 from rankprior.arrays import Floats, Ints
 from rankprior.catalogue.counts import place_levels
-from rankprior.catalogue.reading.layout import USUAL_NAMES
 from rankprior.catalogue.reading.level_names import level_families
 from rankprior.choice.options import DISPLAYS, PairOptions
 from rankprior.choice.pairs import Choices, Pairs, above_each_level
 from rankprior.tables.cells import Cells, collect_rows
 from rankprior.tables.errors import InputError, listing, require_choice
-from rankprior.tables.names import USER_NAMES, candidates, chosen_column, only, vocabulary
+from rankprior.tables.names import candidates, chosen_column, only, vocabulary
 from rankprior.tables.numbers import read_count_columns, read_ratings_column
 from rankprior.tables.options import given_options
 from rankprior.tables.own_columns import other_columns
@@ -24,6 +23,7 @@ from rankprior.tables.scale import VOTES, Scale, declared_scale
 from rankprior.tables.sources import Source, open_table
 from rankprior.tables.table import Table
 from rankprior.tables.totals import without_totals
+from rankprior.tables.vocabulary import CATALOGUE_ROLES, USER_NAMES
 
 FIVE_STARS = Scale.spanning(1, 5, 1)
 SIDES = {
@@ -55,7 +55,7 @@ class _Shown:
                 }
             )
         for roles in (("up", "down"), ("mean", "count")):
-            found = [candidates(list(both), *USUAL_NAMES[role]) for role in roles]
+            found = [candidates(list(both), *CATALOGUE_ROLES[role]) for role in roles]
             if all(len(names) == 1 for names in found):
                 return cls({role: both[names[0]] for role, names in zip(roles, found, strict=True)})
         return None

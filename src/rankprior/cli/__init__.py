@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from cyclopts import App, Group, Parameter
 
 from rankprior.cli import catalogue, choice, export, raters, report, simulate, tuning
+from rankprior.cli.flags import refuse_flag
 from rankprior.tables.errors import RankpriorError
 
 
@@ -18,7 +20,7 @@ def build_app() -> App:
         name="rankprior",
         help="Bayesian ranking from ratings.",
         help_format="markdown",
-        default_parameter=Parameter(negative=(), allow_leading_hyphen=True),
+        default_parameter=Parameter(negative=(), allow_leading_hyphen=True, validator=refuse_flag),
         result_action="return_none",
     )
     groups: dict[str, tuple[Any, ...]] = {
@@ -45,6 +47,8 @@ def run() -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Importing and exiting make no garbage worth collecting.
     gc.set_threshold(500_000)
+    # Leaving by an exception lets temporary files be removed on the way out.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     status = main()
     gc.freeze()
     sys.exit(status)
@@ -58,12 +62,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     try:
         build_app()(arguments)
+        sys.stdout.flush()
     except RankpriorError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
-    except BrokenPipeError:
-        # The reader, such as `head`, has what it wanted. Keep Python from flushing again at exit.
+    except OSError as error:
+        # Keep Python from flushing again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # A broken pipe means that the reader, such as `head`, has what it wanted.
+        if not isinstance(error, BrokenPipeError):
+            print(f"Error: The result is incomplete: {error}", file=sys.stderr)
+            return 1
     finally:
         log.removeHandler(handler)
         log.setLevel(level)

@@ -1,5 +1,6 @@
 """The options that several commands share, each described once."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,6 +74,12 @@ class CatalogueFlags:
     ratings: RatingFlags = None
     columns: Annotated[ColumnOptions | None, Parameter(name="*", group=COLUMNS)] = None
     layout: FileFlags = None
+
+
+def refuse_flag(kind: object, value: object) -> None:
+    """A value may start with one hyphen, as the scale -2:2 does, but with two it was left out."""
+    if isinstance(value, str | Path) and re.fullmatch(r"--[a-z][a-z-]*", str(value)):
+        raise ValueError(f"{value} is an option, so the one before it lacks its value.")
 
 
 def merged(*groups: Mapping[str, object] | CatalogueFlags | None) -> dict[str, Any]:

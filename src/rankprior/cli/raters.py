@@ -100,13 +100,15 @@ def raters(
     tables |= {name: _table(fit, name) for name in ANALYSES}
     tables |= {name: _table(fit, name, seed=seed) if checks else None for name in CHECKS}
     make_folder(output)
+    earlier_run = (output / "fit.nc").exists()
     fit.save(output / "fit.nc")
     for name, table in tables.items():
         path = output / f"{name}.csv"
         if table is not None:
             write_table(table, path)
-        elif path.exists():
-            log.warning("%s is left from an earlier run and does not belong to this fit.", path)
+        elif earlier_run and path.exists():
+            path.unlink()
+            log.info("Removed %s, which belonged to the earlier fit.", path)
     log.info("Wrote the results to %s.", output)
 
 

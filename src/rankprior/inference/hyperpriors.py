@@ -8,7 +8,9 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
+from pymc.logprob.transforms import IntervalTransform
 
+from rankprior.inference.interpreter import interpret
 from rankprior.inference.storage import describe
 from rankprior.tables.errors import InputError, reject_unknown
 
@@ -48,7 +50,7 @@ def add_variable(
         if dist.type.shape != shape:
             raise ValueError(f"its shape must be {shape}")
         variable = model.register_rv(dist, name, dims=dims and (dims,))
-        if positive and model.rvs_to_transforms[variable] is None:
+        if positive and _may_be_negative(variable, model.rvs_to_transforms[variable]):
             raise ValueError("it must allow only positive values")
     except InputError:
         raise
@@ -57,6 +59,13 @@ def add_variable(
             f"The hyperprior {describe(hyperprior)} does not suit {name!r}: {error}."
         ) from error
     return variable
+
+
+def _may_be_negative(variable: Any, transform: Any) -> bool:
+    if not isinstance(transform, IntervalTransform):
+        return transform is None
+    lower = transform.args_fn(*variable.owner.inputs)[0]
+    return lower is None or bool(np.any(interpret([], pt.as_tensor(lower))() < 0))
 
 
 def _parse(name: str, text: str) -> Any:

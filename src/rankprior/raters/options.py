@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypedDict
 
-from rankprior.tables.options import FileOptions, RatingColumns
+from rankprior.tables.options import FileOptions, Names, RatingColumns
 
 
 class WorkerColumns(TypedDict, total=False):
@@ -14,7 +14,7 @@ class WorkerColumns(TypedDict, total=False):
     worker
         The column that says who gave the rating.
     task
-        The column that says what was rated.
+        The column that says what was rated, or several that make a key, separated by commas.
     position
         The column with each rating's place in its worker's sequence.
     order
@@ -22,7 +22,7 @@ class WorkerColumns(TypedDict, total=False):
     """
 
     worker: str
-    task: str
+    task: Names
     position: str
     order: str
 

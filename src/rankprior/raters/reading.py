@@ -10,70 +10,69 @@ from rankprior.arrays import Floats
 from rankprior.raters.options import PanelOptions, Settings
 from rankprior.raters.panel import ENDS, Panel
 from rankprior.raters.saturation import RULES
+from rankprior.raters.scale import panel_scale, with_known_ends
 from rankprior.tables.cells import Cells, collect_rows
+from rankprior.tables.coding import Coding
 from rankprior.tables.errors import InputError, listing
 from rankprior.tables.ids import id_text
-from rankprior.tables.names import (
-    ITEM_TIERS,
-    RATING_NAMES,
-    TIME_NAMES,
-    USER_NAMES,
-    chosen_column,
-    lookup,
-    only,
-    vocabulary,
-)
+from rankprior.tables.names import candidates, chosen_column, lookup, named, only
 from rankprior.tables.numbers import read_count_columns, read_ratings_column
-from rankprior.tables.scale import Scale, declared_scale
-from rankprior.tables.scale_finding import settle_scale
+from rankprior.tables.options import split_list
+from rankprior.tables.questions import question
+from rankprior.tables.reshaping import key_columns, keyed, melted
+from rankprior.tables.scale import Scale
 from rankprior.tables.sources import Source, open_table
+from rankprior.tables.survey import Survey
 from rankprior.tables.table import Table
 from rankprior.tables.times import read_times
+from rankprior.tables.vocabulary import ITEM_TIERS, OPTIONAL_PANEL_ROLES, PANEL_ROLES
 
 type Gold = str | Mapping[Any, float]
 
-REQUIRED = {
-    "worker": (vocabulary("worker workerid"), USER_NAMES),
-    "task": (
-        vocabulary("task taskid"),
-        *ITEM_TIERS[:2],
-        ITEM_TIERS[3] | vocabulary("stimulus image question submission essay"),
-    ),
-    "rating": ({"rating"}, RATING_NAMES | {"label"}),
-}
-OPTIONAL = {
-    "position": (vocabulary("position pos trial step sequence seq"),),
-    "time": (TIME_NAMES,),
-    "order": (vocabulary("order direction"),),
-}
-# Ratings on a finer grid than this are measurements, unless a scale is declared.
-MOST_INFERRED_LEVELS = 201
+MOST_RATINGS = 50_000_000
 
 
 def read_panels(
     source: Source, settings: Settings, gold: Gold | None, split: str | None, options: PanelOptions
 ) -> dict[Any, Panel]:
     """Return a panel for each value of the `split` column, or one under the key None."""
-    wanted: Mapping[str, Any] = options
+    wanted: dict[str, Any] = dict(options)
 
     def is_header(names: Sequence[str]) -> bool:
-        return all(lookup(names, wanted.get(role), *tiers) for role, tiers in REQUIRED.items())
+        if "wide" in options:
+            return all(named(names, own) for own in split_list(options["wide"]))
+        keys = key_columns(names, wanted.get("task", ()))
+        roles = [("worker", wanted.get("worker")), ("rating", wanted.get("rating"))]
+        roles += [("task", key) for key in keys] or [("task", None)]
+        return all(lookup(names, own, *PANEL_ROLES[role]) for role, own in roles)
 
     with open_table(source, is_header, options) as table:
+        if "task" in options:
+            table, wanted["task"] = keyed(table, options["task"], "task")
+        marks = [
+            chosen_column(table.columns, name, "wide", table.name)
+            for name in split_list(options.get("wide", ()))
+        ]
+        coding = Coding.of(table, marks[0], options) if marks else None
+        if marks:
+            table, wanted = _long(table, marks, wanted)
         extra = {
             "gold": gold if isinstance(gold, str) else None,
             "split": split,
             "saturation": None if settings.saturation in RULES else settings.saturation,
         }
         roles = _find_roles(table, {**wanted, **extra})
+        coding = coding or Coding.of(table, roles["rating"], options)
         rows = collect_rows(table, list(dict.fromkeys(roles.values())))
+        if "frequency" in roles:
+            rows = _repeated(rows, Cells.of(table, rows, roles["frequency"]))
         parts: Any = [(None, rows)]
         if split is not None:
             labels = Cells.of(table, rows, roles["split"]).ids("part").to_numpy()
             parts = rows.groupby(labels)
         if rows.empty:
             raise InputError(f"{table.name} holds no ratings.")
-        panels = {part: _panel(table, own, roles, settings, gold, options) for part, own in parts}
+        panels = {part: _panel(table, own, roles, settings, gold, coding) for part, own in parts}
     if isinstance(gold, Mapping | pd.Series):
         known = set().union(*(id_text(panel.tasks) for panel in panels.values()))
         if unknown := [task for task in id_text(list(dict(gold))) if task not in known]:
@@ -81,23 +80,77 @@ def read_panels(
     return panels
 
 
+def _long(table: Table, marks: list[str], wanted: dict[str, Any]) -> tuple[Table, dict[str, Any]]:
+    """The marks' headers are the workers or, if --worker names those, the tasks."""
+    if "rating" in wanted or {"worker", "task"} <= set(wanted):
+        raise InputError("With --wide, name only the --task or only the --worker of each row.")
+    rest = [name for name in table.columns if name not in marks]
+    table, rating, header = melted(table, marks)
+    if "worker" in wanted:
+        return table, wanted | {"rating": rating, "task": header}
+    return table, {"task": _task_of_rows(table, rest), **wanted, "rating": rating, "worker": header}
+
+
+def _task_of_rows(table: Table, rest: Sequence[str]) -> str:
+    found = candidates(rest, *PANEL_ROLES["task"], *ITEM_TIERS[2:]) or rest
+    return only(found[:1], "task", table.name, table.columns)
+
+
+def _repeated(rows: pd.DataFrame, cells: Cells) -> pd.DataFrame:
+    (times,) = read_count_columns([cells])
+    cells.refuse(times % 1 != 0, "is not a whole number of ratings. Correct the cell.")
+    if times.sum() > MOST_RATINGS:
+        raise InputError(
+            f"{cells.name!r} adds up to more than the limit of {MOST_RATINGS:,} ratings."
+        )
+    return rows.loc[rows.index.repeat(times.astype(np.int64))]
+
+
 def _find_roles(table: Table, wanted: Mapping[str, Any]) -> dict[str, str]:
     roles = {
         role: chosen_column(table.columns, wanted[role], role, table.name)
-        for role in (*REQUIRED, *OPTIONAL, "gold", "split", "saturation")
+        for role in (*PANEL_ROLES, *OPTIONAL_PANEL_ROLES, "gold", "split", "saturation")
         if wanted.get(role) is not None
     }
-    for role, tiers in (REQUIRED | OPTIONAL).items():
-        taken = {roles[own] for own in (*REQUIRED, *OPTIONAL) if own in roles}
+    for role, tiers in (PANEL_ROLES | OPTIONAL_PANEL_ROLES).items():
+        taken = {roles[own] for own in (*PANEL_ROLES, *OPTIONAL_PANEL_ROLES) if own in roles}
         settled = role in roles or (
             role in ("position", "time") and {"position", "time"} & set(roles)
         )
         found = lookup([name for name in table.columns if name not in taken], None, *tiers)
-        if not settled and (found or role in REQUIRED):
-            roles[role] = only(found, role, table.name, table.columns)
-    if len({roles[role] for role in REQUIRED}) < len(REQUIRED):
+        if not settled and (found or role in PANEL_ROLES):
+            if not found and role != "task":
+                _offer_wide(table, wanted)
+            if role != "time" or len(found) == 1:
+                roles[role] = only(found, role, table.name, table.columns)
+    if len({roles[role] for role in PANEL_ROLES}) < len(PANEL_ROLES):
         raise InputError(f"{table.name}: worker, task and rating must be three different columns.")
     return roles
+
+
+def _offer_wide(table: Table, wanted: Mapping[str, Any]) -> None:
+    """Stop with that advice if a table without workers or ratings has a column per rater."""
+    names = table.columns
+    marks = Survey(table, wanted).marks(
+        names, any_name=not candidates(names, *PANEL_ROLES["rating"])
+    )
+    if rest := [name for name in names if marks and name not in marks]:
+        row = _task_of_rows(table, rest)
+        by_worker = candidates(rest, *PANEL_ROLES["worker"])
+        answers = [
+            (
+                f"each row is a task, and {listing(marks)} are the workers",
+                {"task": row, "wide": marks},
+            ),
+            (
+                "each row is a worker, and those columns are the tasks",
+                {"worker": (by_worker or [row])[0], "wide": marks},
+            ),
+        ]
+        problem = f"{table.name} has no columns of workers and ratings among {listing(names)}."
+        problem += " Name them with --worker and --rating."
+        given = {name: own for name, own in wanted.items() if own is not None}
+        raise question(problem, answers[bool(by_worker) :], given)
 
 
 def _panel(
@@ -106,58 +159,39 @@ def _panel(
     roles: Mapping[str, str],
     settings: Settings,
     gold: Gold | None,
-    options: PanelOptions,
+    coding: Coding,
 ) -> Panel:
     cells = {role: Cells.of(table, source, name) for role, name in roles.items()}
-    ratings = read_ratings_column(cells["rating"])
+    ratings = coding.read(cells["rating"])
     rated = ~np.isnan(ratings)
     if len(np.unique(ratings[rated])) < 2:
         raise InputError(f"{table.name}: the column {roles['rating']!r} needs ratings that differ.")
-    scale = _scale(cells["rating"], ratings, settings, options)
-    if scale is not None:
-        ratings = np.where(
-            scale.positions(ratings) >= 0, scale.values[scale.positions(ratings)], ratings
-        )
+    scale, ratings, notes = panel_scale(cells["rating"], ratings, settings, coding)
     worker, workers = pd.factorize(cells["worker"].ids("worker"), sort=True)
     task, tasks = pd.factorize(cells["task"].ids("task"), sort=True)
     rows = pd.DataFrame({"worker": worker, "task": task, "rating": ratings})
-    rows = rows.assign(**_sequence(cells, rows["worker"], options))
+    rows = rows.assign(**_sequence(cells, rows["worker"], coding.given, notes))
+    if "position" in rows and settings.saturation == "sequence" and coding.declared is None:
+        scale = with_known_ends(cells["rating"], ratings[rated], scale, coding)
     if "saturation" in cells:
         rows = rows.assign(**_own_flags(cells["saturation"]))
 
     used = "; ".join(f"{role} = {name!r}" for role, name in roles.items())
     on_scale = "a continuous scale" if scale is None else f"the scale {scale}"
-    notes = [
+    summary = (
         f"Read {rated.sum():,} ratings of {len(tasks):,} tasks by {len(workers):,} workers on "
         f"{on_scale}. Columns: {used}."
-    ]
+    )
     if not rated.all():
-        notes.append(f"Left out blank ratings: {(~rated).sum():,}.")
+        kind = "blank or missing" if coding.missing else "blank"
+        notes.append(f"Left out {kind} ratings: {(~rated).sum():,}.")
     scores = _gold_scores(gold, cells.get("gold"), task, pd.Index(tasks), scale)
-    panel = Panel(rows, pd.Index(workers), pd.Index(tasks), scores, scale, tuple(notes))
+    panel = Panel(rows, pd.Index(workers), pd.Index(tasks), scores, scale, (summary, *notes))
     return panel.with_rows(rows[rated])
 
 
-def _scale(
-    cells: Cells, ratings: Floats, settings: Settings, options: PanelOptions
-) -> Scale | None:
-    if "scale" in options and settings.likelihood == "normal":
-        scale = declared_scale(options["scale"], ratings)
-        cells.refuse(
-            (ratings < scale.levels[0]) | (ratings > scale.levels[-1]),
-            f"is outside the scale {scale}. Correct it, or change --scale.",
-        )
-        return scale
-    if "scale" not in options and settings.likelihood != "rounded":
-        distinct = np.unique(ratings[~np.isnan(ratings)])
-        fine = np.ptp(distinct) / np.diff(distinct).min() >= MOST_INFERRED_LEVELS
-        if fine and (len(distinct) > 12 or len(distinct) > len(ratings) / 2):
-            return None
-    return settle_scale(cells, ratings, np.ones(len(ratings)), options.get("scale"))[0]
-
-
 def _sequence(
-    cells: Mapping[str, Cells], worker: pd.Series, options: PanelOptions
+    cells: Mapping[str, Cells], worker: pd.Series, options: Mapping[str, Any], notes: list[str]
 ) -> dict[str, pd.Series]:
     """Return each rating's position from 1, and the name of its worker's order, where known."""
     columns, place = {}, cells.get("position")
@@ -176,7 +210,13 @@ def _sequence(
         (keys,) = read_count_columns([place])
         place.refuse(np.isnan(keys), "is no position. Fill it in or remove the row.")
     elif "time" in cells:
-        keys = read_times(cells["time"], options.get("time_format"))
+        try:
+            keys = read_times(cells["time"], options.get("time_format"))
+        except InputError as error:
+            if {"time", "time_format"} & set(options):
+                raise
+            notes.append(f"The ratings are taken in no order, so no shift is fitted. {error}")
+            return columns
     else:
         return columns
     # Ratings made at one time share a position, so that neither counts as after the other.

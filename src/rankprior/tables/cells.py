@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Flags
+from rankprior.tables.errors import InputError
 from rankprior.tables.table import Row, Table
 
 
@@ -27,8 +28,11 @@ class Cells:
     def refuse(self, bad: Flags, problem: str) -> None:
         """Raise an error for the first bad cell, if there is one."""
         if bad.any():
-            at = int(np.argmax(bad))
-            raise self.table.error(self.row_of(at), self.name, self.values.iloc[at], problem)
+            raise self.error(bad, problem)
+
+    def error(self, bad: Flags, problem: str) -> InputError:
+        at = int(np.argmax(bad))
+        return self.table.error(self.row_of(at), self.name, self.values.iloc[at], problem)
 
     def ids(self, of_what: str) -> pd.Series:
         """Return the cells as ids, none of which may be blank."""

@@ -1,9 +1,9 @@
 """CSV and its relatives, as people really save them."""
 
-import codecs
 import csv
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 
@@ -21,11 +21,13 @@ from rankprior.tables.headers import (
 )
 from rankprior.tables.options import FileOptions, split_list
 from rankprior.tables.table import ROW, Frame
-from rankprior.tables.text import find_encoding, is_gzipped, open_file
+from rankprior.tables.text import is_gzipped, open_file, text_encoding
 
 # Each thread reads one buffer, so the default of 32 MB would leave most files to one core.
 BUFFER_BYTES = 4_000_000
 SEPARATORS = (",", ";", "\t", "|")
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+MOST_ROW_BYTES = 2_000_000
 
 
 class DelimitedTable(FileTable):
@@ -46,11 +48,15 @@ class DelimitedTable(FileTable):
     ) -> None:
         self.name = name
         self._path, self._connection, self._copy = path, connection, scratch / "regular.csv"
-        encoding = codecs.lookup(options.get("encoding") or find_encoding(path, name)).name
-        self._encoding = "utf-8-sig" if encoding in ("utf-8", "ascii") else encoding
-        self._separator, self._header_row, self._names = self._find_layout(is_header, options)
+        self._encoding = text_encoding(path, name, options.get("encoding"))
+        self._is_header = is_header
+        with _long_fields():
+            self._separator, self._header_row, self._names = self._find_layout(is_header, options)
         self._in_place = (
-            self._encoding == "utf-8-sig" and self._header_row <= 1 and len(self._separator) == 1
+            self._encoding == "utf-8-sig"
+            and self._header_row <= 1
+            and len(self._separator) == 1
+            and self._separator != " "
         )
         if self._in_place:
             relation = self._scan(path, self._separator, self._names, self._header_row)
@@ -67,7 +73,13 @@ class DelimitedTable(FileTable):
         if not any(line.strip() for _, line in head):
             raise InputError(f"{self.name} is empty.")
         chosen = options.get("separator")
-        separators = ["\t" if chosen in ("tab", "\\t") else chosen] if chosen else SEPARATORS
+        rows = [line for _, line in head if line[:1] != "#"]
+        used = [mark for mark in SEPARATORS if any(mark in line for line in rows)]
+        separators = (
+            [SEPARATOR_NAMES.get(chosen, chosen)]
+            if chosen
+            else used or [" " if "names" in options and rows else ","]
+        )
         splits = {mark: [_split_line(line, mark) for _, line in head] for mark in separators}
         widest = sorted(splits, key=lambda mark: -sum(len(row) > 1 for row in splits[mark]))
         if "names" in options:
@@ -99,29 +111,34 @@ class DelimitedTable(FileTable):
             f"""FROM read_csv({literal(exact_path(path))}, auto_detect = false,
             header = {bool(skip)}, delim = {literal(separator)}, quote = '"', escape = '"',
             columns = {{{types}}}, compression = '{"gzip" if is_gzipped(path) else "none"}',
-            hive_partitioning = false, strict_mode = true, buffer_size = {BUFFER_BYTES})"""
+            hive_partitioning = false, strict_mode = true, buffer_size = {BUFFER_BYTES},
+            max_line_size = {MOST_ROW_BYTES})"""
         )
         return tidy_text(relation, keep=[ROW] if ROW in names else [])
 
     def _rewrite(self) -> Relation:
         width = len(self._names)
-        with self._copy.open("w", encoding="utf-8", newline="") as file:
+        with self._copy.open("w", encoding="utf-8", newline="") as file, _long_fields():
             writer = csv.writer(file, lineterminator="\n")
+            # Without a known header, the error about that says more than one about a short row.
+            known = self._is_header(self._names)
+            whole_at = cache(lambda fields: not known or self._is_header(self._names[:fields]))
             for row, cells in self._records(islice(self._lines(), self._header_row, None)):
                 if len(cells) != width:
-                    cells = self._fit_to_header(row, cells)
+                    cells = self._fit_to_header(row, cells, whole_at(len(cells)))
                 writer.writerow([*cells, row])
         self._in_place = False
         return self._scan(self._copy, ",", [*self._names, ROW], skip=0)
 
-    def _fit_to_header(self, row: int, cells: list[str]) -> list[str]:
+    def _fit_to_header(self, row: int, cells: list[str], has_all_needed: bool) -> list[str]:
+        """Some programs leave out a row's last fields if they are empty."""
         width = len(self._names)
         named = max(
             at for at, name in enumerate(self._names, 1) if at == 1 or name != f"column {at}"
         )
         if not "".join(cells).strip().strip("`"):
             return [""] * width
-        if len(cells) < named or "".join(cells[width:]).strip():
+        if (len(cells) < named and not has_all_needed) or "".join(cells[width:]).strip():
             raise InputError(
                 f"{self.name}, row {row}: {len(cells)} fields where the header has {width}, in "
                 f"{self._separator.join(cells)[:80]!r}. Complete or remove the row, and put "
@@ -131,6 +148,10 @@ class DelimitedTable(FileTable):
 
     def _records(self, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, list[str]]]:
         for row, line in lines:
+            if len(line) > MOST_ROW_BYTES // 4 and len(line.encode()) > MOST_ROW_BYTES:
+                raise InputError(
+                    f"{self.name}, row {row} is longer than the limit of {MOST_ROW_BYTES:,} bytes."
+                )
             try:
                 yield row, _split_line(line, self._separator, (text for _, text in lines))
             except csv.Error as error:
@@ -152,6 +173,16 @@ class DelimitedTable(FileTable):
         return super()._run(build)
 
 
+@contextmanager
+def _long_fields() -> Iterator[None]:
+    """Lift the csv module's own limit, which is far lower and is set for the whole process."""
+    before = csv.field_size_limit(max(MOST_ROW_BYTES, csv.field_size_limit()))
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
 def _split_line(line: str, separator: str, following: Iterable[str] = ()) -> list[str]:
     """Split one record, taking further lines while a quoted cell stays open."""
     if '"' in line and len(separator) == 1:
@@ -163,4 +194,4 @@ def _split_line(line: str, separator: str, following: Iterable[str] = ()) -> lis
             # A quote that closes mid-cell is part of the text, as in: "Weird Al" Yankovic
             if reader.line_num > 1:
                 raise
-    return line.rstrip("\n").split(separator)
+    return (line.split() or [""]) if separator == " " else line.rstrip("\n").split(separator)

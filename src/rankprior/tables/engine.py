@@ -52,6 +52,18 @@ def tidy_text(relation: Relation, keep: Sequence[str] = ()) -> Relation:
     )
 
 
+def with_row_numbers(frame: Frame, name: str) -> Frame:
+    """Add numbers from 1 up that follow the rows' order, which Narwhals cannot do lazily."""
+    native, engine = frame.to_native(), frame.implementation
+    if engine.is_duckdb():
+        return nw.from_native(native.project(f"*, row_number() OVER () AS {quoted(name)}"))
+    if engine.is_spark_like():
+        return nw.from_native(
+            native.selectExpr("*", f"monotonically_increasing_id() + 1 AS {name}")
+        )
+    return frame.collect().with_row_index(name).with_columns(nw.col(name).cast(nw.Int64) + 1).lazy()
+
+
 class FileTable(Table):
     """A table that DuckDB reads from a file."""
 
@@ -64,7 +76,7 @@ class FileTable(Table):
         rows: Frame = nw.from_native(relation)
         self.frame = rows.drop(ROW, strict=False)
         if ROW not in relation.columns:
-            rows = nw.from_native(relation.project(f"*, row_number() OVER () AS {ROW}"))
+            rows = with_row_numbers(rows, ROW)
         self._numbered = lambda: rows
 
     def _run(self, build: Callable[[], Frame]) -> pd.DataFrame:

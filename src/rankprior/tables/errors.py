@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 
 class RankpriorError(Exception):
@@ -9,7 +10,15 @@ class RankpriorError(Exception):
 
 
 class InputError(RankpriorError, ValueError):
-    """The data or an option cannot be used as given."""
+    """The data or an option cannot be used as given.
+
+    Attributes
+    ----------
+    choices
+        If the table can be read in several ways, the further options that select each.
+    """
+
+    choices: tuple[Mapping[str, Any], ...] = ()
 
 
 def listing(names: Iterable[object], most: int = 20) -> str:

@@ -1,6 +1,10 @@
 """File formats, by extension."""
 
+import shutil
 from pathlib import Path
+from zipfile import ZipFile
+
+from rankprior.tables.errors import InputError, listing
 
 EXTENSIONS = {
     ".csv": "csv",
@@ -29,6 +33,27 @@ def format_of(path: Path) -> str:
         opening = file.read(4)
     by_content = (kind for mark, kind in OPENING_BYTES.items() if opening.startswith(mark))
     return EXTENSIONS.get(extension(path)) or next(by_content, "csv")
+
+
+def unzipped(path: Path, name: str, scratch: Path) -> Path:
+    """Return the one table in a zip archive, or any other path as it is."""
+    if extension(path) != ".zip":
+        return path
+    with ZipFile(path) as archive:
+        files = [
+            own
+            for own in archive.infolist()
+            if not own.is_dir() and not any(part[0] in "._" for part in Path(own.filename).parts)
+        ]
+        tables = [own for own in files if extension(Path(own.filename)) in EXTENSIONS] or files
+        if len(tables) != 1:
+            names = listing(own.filename for own in tables) or "nothing"
+            raise InputError(f"{name} holds {names}, not one table. Unpack the one to read.")
+        if tables[0].flag_bits & 1:
+            raise InputError(f"{name} needs a password. Unpack it first.")
+        if tables[0].file_size > shutil.disk_usage(scratch).free:
+            raise InputError(f"{name} would not fit in the temporary folder once unpacked.")
+        return Path(archive.extract(tables[0], scratch / "unpacked"))
 
 
 def files_of(source: object) -> list[Path]:

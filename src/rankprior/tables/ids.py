@@ -7,6 +7,9 @@ import pyarrow as pa
 from rankprior.arrays import Ints
 from rankprior.tables.engine import connect
 
+# Text that a spreadsheet would run. Names such as "@home" or "-273" are left as they are.
+FORMULA = r"^\s*(=|[-+@].*[-+*/^&=(|!])"
+
 
 def sort_order(ids: pd.Index) -> Ints:
     """Return the positions that sort ids. DuckDB sorts text four times faster than Arrow."""
@@ -37,7 +40,11 @@ def id_text(ids: object) -> pd.Index:
 
 
 def join_keys(one: pd.Index, other: pd.Index) -> tuple[pd.Index, pd.Index]:
-    """Spell two tables' distinct ids alike. An export through floats turns 10 into 10.0."""
+    """Spell two tables' distinct ids alike.
+
+    An export through floats turns 10 into 10.0, and our CSV puts an apostrophe before a formula.
+    """
     exact = id_text(one), id_text(other)
-    loose = [ids.str.replace(r"^(\d+)\.0$", r"\1", regex=True) for ids in exact]
+    respelt = rf"^(\d+)\.0$|^'({FORMULA[1:]})"
+    loose = [ids.str.replace(respelt, r"\1\2", regex=True) for ids in exact]
     return (loose[0], loose[1]) if all(ids.is_unique for ids in loose) else exact

@@ -9,7 +9,10 @@ from rankprior.tables.engine import FileTable, exact_path, literal, quoted, tidy
 from rankprior.tables.errors import InputError
 from rankprior.tables.options import FileOptions
 from rankprior.tables.table import Table
-from rankprior.tables.text import find_encoding, open_file
+from rankprior.tables.text import open_file, text_encoding
+
+# A key and a number that the parser would respell, as it makes 1.1 of the id 1.10.
+NUMBER = r'([{,]\s*"[^"\\]*"\s*:\s*)(-?(?:\d+[.eE][-+.eE\d]+|\d{19,}))'
 
 
 def read_json_lines(
@@ -20,10 +23,9 @@ def read_json_lines(
     scratch: Path,
 ) -> Table:
     """Read every value as text, so that ids stay as written and one odd row changes no type."""
-    encoding = options.get("encoding") or find_encoding(path, name)
     copy = scratch / "regular.json"
     with (
-        open_file(path, "rt", "utf-8-sig" if encoding == "utf_8" else encoding) as source,
+        open_file(path, "rt", text_encoding(path, name, options.get("encoding"))) as source,
         copy.open("w", encoding="utf-8") as target,
     ):
         shutil.copyfileobj(source, target)
@@ -43,7 +45,8 @@ def read_json_lines(
         f"coalesce({', '.join(map(_lookup, same))}) AS {quoted(same[0].strip() or 'unnamed')}"
         for same in spellings.values()
     ]
-    table = FileTable(name, tidy_text(objects.project(", ".join(cells))))
+    spelt = objects.project(f"regexp_replace(json, {literal(NUMBER)}, '\\1\"\\2\"', 'g') AS json")
+    table = FileTable(name, tidy_text(spelt.project(", ".join(cells))))
     table.text_only = table.comma_separated = True
     return table
 

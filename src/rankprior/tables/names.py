@@ -53,29 +53,3 @@ def chosen_column(columns: Sequence[str], wanted: object, role: str, source: str
             f"{source} has no column {wanted!r} for --{role}. It has {listing(columns)}."
         )
     return only(found, role, source, columns)
-
-
-USER_NAMES = vocabulary(
-    "user userid username worker workerid rater raterid reviewer reviewerid reviewername customer "
-    "customerid person personid participant participantid subject subjectid annotator annotatorid "
-    "judge judgeid grader voter voterid student"
-)
-TIME_NAMES = vocabulary(
-    "time timestamp date datetime ts createdat created ratedat reviewdate reviewtime "
-    "unixreviewtime submittedat"
-)
-RATING_NAMES = vocabulary(
-    "rating ratings stars star starrating score vote voted votedup liked like recommended thumb "
-    "thumbs overall grade userrating reviewscore reviewrating ratingvalue response answer"
-)
-THINGS = vocabulary(
-    "product movie film book app game business restaurant hotel place listing post article video "
-    "song track album anime show recipe course plugin task object"
-)
-ITEM_TIERS = (
-    vocabulary("item itemid"),
-    {thing + "id" for thing in THINGS} | vocabulary("asin sku isbn tconst imdbid slug"),
-    {"id"},
-    THINGS,
-    vocabulary("itemname name title") | {a + b for a in THINGS for b in ("name", "title")},
-)

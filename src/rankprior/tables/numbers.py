@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from rankprior.arrays import Flags, Floats
 from rankprior.tables.cells import Cells
 
 MOST_COUNT = 1e15
+PERCENT = re.compile("%|percent|pct", re.IGNORECASE)
 BLANKS = frozenset({"", "na", "n/a", "nan", "null", "none", "<na>", "#n/a", "\\n", "-"})
 _UP = (
     "true t up upvote like liked yes y positive good helpful recommended success \N{THUMBS UP SIGN}"
@@ -46,6 +48,14 @@ def read_ratings_column(cells: Cells) -> Floats:
         if not np.isin(numbers[np.isfinite(numbers)], (0, 1)).all():
             cells.refuse(_vote_words(cells.values), "is a word among numbers. Correct the cell.")
     return _checked(cells, numbers)
+
+
+def without_percent(cells: Cells) -> tuple[Cells, bool]:
+    """Return the cells without percent signs, and whether they or their header had any."""
+    if cells.values.dtype == "str" and (signed := cells.values.str.endswith("%")).any():
+        bare = cells.values.mask(signed, cells.values.str.removesuffix("%").str.rstrip())
+        return replace(cells, values=bare), True
+    return cells, bool(PERCENT.search(cells.name))
 
 
 def holds_votes(cells: Cells) -> bool:

@@ -23,7 +23,7 @@ class FileOptions(TypedDict, total=False):
     format
         The file's format, where its extension does not say.
     separator
-        The text between fields, such as ';', 'tab' or '::'.
+        The text between fields, such as ';', 'tab', 'space' or '::'.
     names
         Column names, separated by commas, for a file without a header.
     encoding
@@ -51,6 +51,14 @@ class RatingColumns(TypedDict, total=False):
         The column of single ratings.
     scale
         The rating scale, as LOW:HIGH or LOW:HIGH:STEP.
+    missing
+        Codes that mean no rating, separated by commas, such as 0,-1,99.
+    labels
+        The words of a word scale, lowest first and separated by commas.
+    wide
+        Columns that each hold one rater's ratings, separated by commas.
+    frequency
+        The column that says how many times each row's rating was given.
     time
         The column that says when each rating was given.
     time_format
@@ -59,6 +67,10 @@ class RatingColumns(TypedDict, total=False):
 
     rating: str
     scale: Span
+    missing: Anything
+    labels: Names
+    wide: Names
+    frequency: str
     time: str
     time_format: str
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rankprior.tables.frames import SPARK_DOT
 from rankprior.tables.headers import unnamed
 from rankprior.tables.table import Table
 
@@ -14,7 +15,9 @@ def other_columns(table: Table, rows: pd.DataFrame, used: set[str]) -> pd.DataFr
     """Return the user's remaining columns, as numbers where that loses nothing."""
     blank = {unnamed(at) for at in range(1, len(table.columns) + 1)}
     kept = {
-        name: _restore_numbers(values, table.comma_separated) if table.text_only else values
+        str(name).replace(SPARK_DOT, "."): _restore_numbers(values, table.comma_separated)
+        if table.text_only
+        else values
         for name, values in rows.items()
         if name not in used and not (name in blank and values.isna().all())
     }

@@ -53,6 +53,12 @@ class Scale:
     def is_votes(self) -> bool:
         return self.levels == (0, 1)
 
+    @property
+    def as_option(self) -> str:
+        """The text for --scale, which can only name evenly spaced levels."""
+        step = round(self.levels[1] - self.levels[0], 9)
+        return f"{self.levels[0]:.10g}:{self.levels[-1]:.10g}" + f":{step:g}" * (step != 1)
+
     def __len__(self) -> int:
         return len(self.levels)
 

@@ -7,7 +7,7 @@ import duckdb
 import narwhals as nw
 import pandas as pd
 
-from rankprior.tables.errors import InputError, listing
+from rankprior.tables.folders import Partitions, absent_from, require_same_columns
 from rankprior.tables.names import plain
 from rankprior.tables.table import Frame, Query, Row, Table
 
@@ -15,15 +15,11 @@ from rankprior.tables.table import Frame, Query, Row, Table
 class SeveralTables(Table):
     """Each file keeps its own encoding, separator and order of columns."""
 
-    def __init__(self, name: str, parts: Sequence[Table]) -> None:
+    def __init__(self, name: str, parts: Sequence[Table], partitions: Partitions) -> None:
         self._parts, self._names = parts, {plain(column): column for column in parts[0].columns}
-        for part in parts:
-            if sorted(map(plain, part.columns)) != sorted(map(plain, parts[0].columns)):
-                raise InputError(
-                    f"{part.name} has the columns {listing(part.columns)}, but {parts[0].name} has "
-                    f"{listing(parts[0].columns)}. Files that are read together need the same ones."
-                )
-        super().__init__(name, self._stacked(parts), None)
+        require_same_columns([(part.name, part.columns) for part in parts])
+        self._partitions = absent_from(parts[0].columns, partitions)
+        super().__init__(name, self._stacked(range(len(parts))), None)
         self.text_only = all(part.text_only for part in parts)
         self.comma_separated = all(part.comma_separated for part in parts)
 
@@ -36,28 +32,29 @@ class SeveralTables(Table):
         return None
 
     def first_row(self, condition: nw.Expr, prepare: Query = lambda frame: frame) -> Row:
-        for part in self._parts:
-            if row := part.first_row(condition, self._renamed):
+        for at, part in enumerate(self._parts):
+            if row := part.first_row(condition, lambda own, at=at: prepare(self._whole(own, at))):  # type: ignore[misc]
                 return f"{row} of {part.name}"
         return None
 
-    def _renamed(self, frame: Frame) -> Frame:
-        return frame.rename(
-            {name: self._names.get(plain(name), name) for name in frame.collect_schema()}
-        )
+    def _whole(self, frame: Frame, place: int) -> Frame:
+        """Give a file's rows the first file's names, and the columns that its folders stand for."""
+        names = {name: self._names.get(plain(name), name) for name in frame.collect_schema()}
+        own = {key: nw.lit(each[place], nw.String) for key, each in self._partitions.items()}
+        return frame.rename(names).with_columns(**own) if own else frame.rename(names)
 
-    def _stacked(self, parts: Sequence[Table]) -> Frame:
-        if len(parts) == 1:
-            return self._renamed(parts[0].frame).select(*self._names.values())
+    def _stacked(self, places: range) -> Frame:
+        if len(places) == 1:
+            frame = self._whole(self._parts[places[0]].frame, places[0])
+            return frame.select(*self._names.values(), *self._partitions)
         # Halves keep the query shallow, however many files there are.
-        return nw.concat(
-            [self._stacked(parts[: len(parts) // 2]), self._stacked(parts[len(parts) // 2 :])]
-        )
+        half = len(places) // 2
+        return nw.concat([self._stacked(places[:half]), self._stacked(places[half:])])
 
     def _run(self, build: Callable[[], Frame]) -> pd.DataFrame:
         with suppress(duckdb.Error):
             return super()._run(build)
         for part in self._parts:  # each mends itself or names its own fault
             part.collect(lambda frame: frame.select(nw.all().count()))
-        self.frame = self._stacked(self._parts)
+        self.frame = self._stacked(range(len(self._parts)))
         return super()._run(build)

@@ -4,29 +4,35 @@ import os
 import shutil
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
+from zipfile import BadZipFile
 
 import duckdb
 import narwhals as nw
-import pandas as pd
 
 from rankprior.tables.delimited import DelimitedTable
-from rankprior.tables.engine import FileTable, connect, exact_path, unreadable
+from rankprior.tables.engine import FileTable, connect, exact_path, unreadable, with_row_numbers
 from rankprior.tables.errors import InputError, listing, require_choice
-from rankprior.tables.formats import EXTENSIONS, files_of, format_of
-from rankprior.tables.headers import IsHeader, column_names
+from rankprior.tables.folders import partitions_of, read_parquet_files, refuse_versioned
+from rankprior.tables.formats import EXTENSIONS, files_of, format_of, unzipped
+from rankprior.tables.frames import plain_frame
+from rankprior.tables.headers import IsHeader
 from rankprior.tables.json_lines import read_json_lines
+from rankprior.tables.names import plain
 from rankprior.tables.options import FileOptions
 from rankprior.tables.several import SeveralTables
 from rankprior.tables.table import ROW, Table
+from rankprior.tables.vocabulary import ITEM_TIERS, USER_NAMES
 from rankprior.tables.workbook import read_workbook
 
 type Source = Any
 """A file, folder or pattern, `-` for standard input, or a data frame that Narwhals knows."""
+
+ID_ROLES = ("item", "user", "task", "worker")
 
 
 @contextmanager
@@ -46,9 +52,9 @@ def open_table(source: Source, is_header: IsHeader, options: FileOptions) -> Ite
     ):
         try:
             table = _path_table(name, source, is_header, options, connection, Path(folder))
-            table.decimal = options.get("decimal")
+            table.decimal, table.connection = options.get("decimal"), connection
             yield table
-        except (duckdb.Error, OSError, EOFError, UnicodeError, zlib.error) as error:
+        except (duckdb.Error, OSError, EOFError, UnicodeError, zlib.error, BadZipFile) as error:
             raise unreadable(name, error) from error
 
 
@@ -65,22 +71,25 @@ def _path_table(
         raise InputError(f"{name} holds or matches no files of ratings.")
     if files == [Path(source).expanduser()]:
         return _file_table(name, files[0], is_header, options, connection, scratch)
+    refuse_versioned(name, files)
     kinds = {options.get("format") or format_of(file) for file in files}
     if len(kinds) > 1:
         raise InputError(
             f"{name} mixes {listing(sorted(kinds))} files. Choose some with a "
             f"pattern, as in '*.csv'."
         )
+    partitions = partitions_of(source, files)
     if kinds == {"parquet"}:
-        paths = list(map(exact_path, files))
-        return FileTable(
-            name, connection.read_parquet(paths, union_by_name=True, hive_partitioning=True)
+        chosen: Mapping[str, Any] = options
+        ids = {plain(str(chosen[role])) for role in ID_ROLES if role in chosen}
+        return read_parquet_files(
+            name, files, partitions, ids.union(*ITEM_TIERS, USER_NAMES), connection
         )
     parts = [
         _file_table(str(file), file, is_header, options, connection, Path(mkdtemp(dir=scratch)))
         for file in files
     ]
-    return SeveralTables(name, parts)
+    return SeveralTables(name, parts, partitions)
 
 
 def _file_table(
@@ -93,6 +102,7 @@ def _file_table(
 ) -> Table:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
+    path = unzipped(path, name, scratch)
     kind = options.get("format") or format_of(path)
     require_choice("format", kind, set(EXTENSIONS.values()))
     try:
@@ -130,29 +140,9 @@ def rereadable(source: Source) -> Iterator[Source]:
 
 
 def _frame_table(native: Source) -> Table:
-    if isinstance(native, pd.DataFrame):
-        native = _plain_pandas(native)
-    frame = nw.from_native(native, pass_through=True)
+    frame = nw.from_native(plain_frame(native), pass_through=True)
     if isinstance(frame, nw.DataFrame):
-        return Table(
-            "The data frame",
-            frame.lazy(),
-            lambda: frame.with_row_index(ROW).with_columns(nw.col(ROW) + 1).lazy(),
-        )
+        return Table("The data frame", frame.lazy(), lambda: with_row_numbers(frame.lazy(), ROW))
     if isinstance(frame, nw.LazyFrame):
         return Table("The data frame", frame, None)
     raise InputError(f"Expected a path or a data frame, got {type(native).__name__}.")
-
-
-def _plain_pandas(frame: pd.DataFrame) -> pd.DataFrame:
-    """Move labels out of the index, and give names and mixed columns one type."""
-    labelled = any(frame.index.names) or not pd.api.types.is_numeric_dtype(frame.index)
-    repeated = set(frame.index.names) & set(frame.columns)
-    frame = frame.reset_index(drop=bool(repeated) or not labelled, allow_duplicates=True)
-    frame = frame.set_axis(column_names(frame.columns), axis="columns")
-    mixed = [
-        name
-        for name in frame.columns[frame.dtypes == "object"]
-        if pd.api.types.is_scalar(next(iter(frame[name].dropna()), ""))
-    ]
-    return frame.astype(dict.fromkeys(mixed, "str"))

@@ -1,12 +1,13 @@
 """A table in whichever engine holds it, with errors that point at a cell."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import narwhals as nw
 import pandas as pd
 
 from rankprior.tables.errors import InputError
+from rankprior.tables.frames import to_pandas
 from rankprior.tables.progress import reporting
 
 ROW = "_rankprior_row"
@@ -15,6 +16,15 @@ type Frame = nw.LazyFrame[Any]
 type Row = int | str | None
 """A row as the user knows it, or None where the engine keeps no order."""
 type Query = Callable[[Frame], Frame]
+
+
+def grouped(frame: Frame, keys: Sequence[str], *aggregates: nw.Expr) -> Frame:
+    """Group under other names, since on DuckDB Narwhals takes a dot in a key for a table's."""
+    names = {key: f"_rankprior_key_{at}" for at, key in enumerate(keys) if "." in key}
+    if not names:
+        return frame.group_by(keys).agg(aggregates)
+    groups = frame.rename(names).group_by([names.get(key, key) for key in keys]).agg(aggregates)
+    return groups.rename({own: key for key, own in names.items()})
 
 
 class Table:
@@ -27,6 +37,7 @@ class Table:
         self.decimal: str | None = None
         self.comma_separated = False
         self.text_only = False
+        self.connection: Any = None
         self._numbered = numbered
 
     @property
@@ -41,6 +52,12 @@ class Table:
     def collect(self, query: Query = lambda frame: frame) -> pd.DataFrame:
         """Run a query in the engine and bring its result into memory."""
         return self._run(lambda: query(self.frame))
+
+    def spill_early(self) -> None:
+        """Have our own DuckDB work on disk, for a query that holds something for every row."""
+        if self.connection is not None:
+            ((threads,),) = self.connection.sql("SELECT current_setting('threads')").fetchall()
+            self.connection.execute(f"SET memory_limit = '{max(1000, 250 * threads)}MB'")
 
     def row_at(self, position: int) -> Row:
         """Return the number by which the user knows the row at this position of `collect()`."""
@@ -65,4 +82,4 @@ class Table:
 
     def _run(self, build: Callable[[], Frame]) -> pd.DataFrame:
         with reporting(f"Reading {self.name}"):
-            return build().collect().to_pandas()
+            return to_pandas(build().collect())

@@ -1,5 +1,6 @@
 """Times as people and spreadsheets write them."""
 
+import re
 import warnings
 from typing import Any
 
@@ -13,6 +14,16 @@ from rankprior.tables.errors import InputError
 
 DAY = 86_400.0
 SPREADSHEET_EPOCH = -25_569 * DAY
+# North American zones, as Mechanical Turk writes them. CST is also China's, and so is left out.
+ZONES = {
+    "PST": "-0800",
+    "PDT": "-0700",
+    "MST": "-0700",
+    "MDT": "-0600",
+    "EST": "-0500",
+    "EDT": "-0400",
+}
+ZONE = re.compile(rf"\b(?:{'|'.join(ZONES)})\b")
 
 
 def read_times(cells: Cells, time_format: str | None = None) -> Floats:
@@ -21,6 +32,8 @@ def read_times(cells: Cells, time_format: str | None = None) -> Floats:
     if cells.values.dtype.kind == "M":
         return _seconds(pd.to_datetime(cells.values, utc=True))
     which, spellings = pd.factorize(cells.values.astype("str").str.strip())
+    if time_format is None and ZONE.search(spellings[0]):
+        spellings = spellings.str.replace(ZONE, lambda found: ZONES[found[0]], regex=True)
     numbers = pd.to_numeric(spellings.str.replace(",", "."), errors="coerce").to_numpy(np.float64)
     if time_format is None and np.isfinite(numbers).sum() * 2 >= len(numbers):
         readings = [_from_numbers(numbers, spellings)]
@@ -84,7 +97,11 @@ def _likely_formats(example: str) -> list[str]:
     short_years = {f"%{a}{mark}%{b}{mark}%y" for a, b in ("dm", "md") for mark in "/.-"}
     # Nobody writes the day before the month after a year, nor the month first between dots.
     formats = (each for each in guesses | short_years if each and each[:5] not in ("%m.%d",))
-    return ["ISO8601", *sorted(each for each in formats if not each.startswith(("%Y-", "%Y/%d")))]
+    return [
+        "ISO8601",
+        "%a %b %d %H:%M:%S %z %Y",
+        *sorted(each for each in formats if not each.startswith(("%Y-", "%Y/%d"))),
+    ]
 
 
 def _parse(spellings: pd.Index, time_format: str) -> Floats:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from rankprior.tables.engine import FileTable, tidy_text, unreadable
 from rankprior.tables.errors import InputError, listing, require_choice
@@ -60,7 +60,7 @@ def _read_sheets(name: str, path: Path, wanted: str | None) -> dict[str, list[li
                 require_choice("sheet", wanted, book.sheet_names)
             cells = {
                 title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(
-                    skip_empty_area=False
+                    skip_empty_area=False, preserve_errors=True
                 )
                 for title in ([wanted] if wanted else book.sheet_names)
             }
@@ -74,4 +74,6 @@ def _read_sheets(name: str, path: Path, wanted: str | None) -> dict[str, list[li
 
 
 def _as_text(cell: object) -> str:
+    if isinstance(cell, CellError):
+        return cell.value
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)

@@ -1,5 +1,6 @@
 """Write result tables."""
 
+import logging
 import re
 import shutil
 import sys
@@ -16,7 +17,11 @@ from rankprior.tables.atomic import PathLike, replacing
 from rankprior.tables.engine import Relation, connect, literal, quoted
 from rankprior.tables.errors import InputError, require_choice
 from rankprior.tables.formats import extension
+from rankprior.tables.frames import is_long
+from rankprior.tables.ids import FORMULA
 from rankprior.tables.progress import reporting
+
+log = logging.getLogger(__name__)
 
 COPY_OPTIONS = {
     ".csv": "FORMAT csv",
@@ -27,9 +32,8 @@ COPY_OPTIONS = {
     ".json": "FORMAT json, ARRAY true",
 }
 BATCH = 50_000
+ID_COLUMNS = ("item", "task", "worker")
 XLSX_ROWS = 1_048_575
-# Text that a spreadsheet would run. Names such as "@home" or "-273" are left as they are.
-FORMULA = r"^\s*(=|[-+@].*[-+*/^&=(|!])"
 
 
 def check_format(path: PathLike) -> None:
@@ -62,6 +66,7 @@ def _copy(table: pd.DataFrame, path: Path, suffix: str) -> None:
         arrow = pa.Table.from_pandas(table, preserve_index=False)
         if suffix in (".csv", ".tsv"):
             texts = [field.name for field in arrow.schema if _is_text(field.type)]
+            _note_changed_ids(arrow, [name for name in texts if name in ID_COLUMNS])
             rows = _defuse_formulas(connection.from_arrow(_spelt_batches(arrow)), texts)
         else:
             rows = connection.from_arrow(
@@ -97,6 +102,22 @@ def _spell_runs(column: pa.Array) -> pa.Array:
     return pa.DictionaryArray.from_arrays(which, runs.values.cast(pa.string()))
 
 
+def _note_changed_ids(table: pa.Table, names: list[str]) -> None:
+    changed = 0
+    for name in names:
+        ids = table[name].cast(pa.large_string())
+        # The first character rules out nearly every id, far faster than the pattern does.
+        first = pc.binary_slice(ids.cast(pa.large_binary()), 0, 1)
+        likely = ids.filter(pc.is_in(first, pa.array(list("=-+@ \t\n\r"), pa.large_binary())))
+        changed += pc.sum(pc.match_substring_regex(likely, "(?s)" + FORMULA)).as_py() or 0
+    if changed:
+        log.warning(
+            "Ids that gained a leading apostrophe, so that no spreadsheet runs them: %s. "
+            "For a join, write .parquet, .jsonl or .xlsx, which keep them exactly.",
+            f"{changed:,}",
+        )
+
+
 def _defuse_formulas(rows: Relation, texts: list[str]) -> Relation:
     """Put an apostrophe before text that a spreadsheet would take for a formula."""
     cells = []
@@ -118,10 +139,14 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
             f"A sheet holds {XLSX_ROWS:,} rows and the result has {len(table):,}. "
             "Write CSV or Parquet."
         )
-    zoned = table.select_dtypes("datetimetz").columns
+    # A sheet has no time zones, and keeps 15 digits of a number.
+    as_text = [
+        *table.select_dtypes("datetimetz"),
+        *(name for name, own in table.select_dtypes("integer").items() if is_long(own, 1e15).any()),
+    ]
     text_stays_text = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
     try:
-        table.astype(dict.fromkeys(zoned, "str")).to_excel(
+        table.astype(dict.fromkeys(as_text, "str")).to_excel(
             path, index=False, engine="xlsxwriter", engine_kwargs=text_stays_text
         )
     except FileCreateError as error:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from rankprior.catalogue.posterior.ranking import tie_key
 from rankprior.catalogue.reading.remote import KEY, RemoteCatalogue
+from rankprior.tables.frames import SPARK_DOT
 from rankprior.tables.own_columns import free_names
 
 AHEAD = "_rankprior_ahead"
@@ -28,9 +29,10 @@ def ranked_on_spark(catalogue: RemoteCatalogue, table: pd.DataFrame) -> Any:
     names = dict(zip(own, free_names(own, ["item", "rank", *ours]), strict=True))
     joined = catalogue.frame.rename({**names, catalogue.item: "item"}).join(sent, on=KEY)
     rank = nw.col(AHEAD) + nw.col("item").rank("ordinal").over(AHEAD)
-    return (
+    ranked = (
         joined.with_columns(rank=rank)
         .select("item", "rank", *ours, *names.values())
         .sort("rank")
         .to_native()
     )
+    return ranked.toDF(*(name.replace(SPARK_DOT, ".") for name in ranked.columns))

@@ -1,27 +1,37 @@
 """A second table, with one row per item."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rankprior.catalogue.counts import Catalogue, empty_counts
 from rankprior.tables.cells import Cells, collect_rows
+from rankprior.tables.frames import is_long
 from rankprior.tables.ids import id_text, join_keys
-from rankprior.tables.names import ITEM_TIERS, lookup, named, only
+from rankprior.tables.names import candidates, named, only
 from rankprior.tables.own_columns import beside, other_columns
+from rankprior.tables.reshaping import key_columns, keyed
 from rankprior.tables.sources import Source, open_table
 from rankprior.tables.totals import without_totals
+from rankprior.tables.vocabulary import ITEM_TIERS
 
 
-def read_item_table(source: Source, key: str | None) -> tuple[pd.Index, pd.DataFrame]:
-    """Return ids and attributes. The ids are in the column `key`, or in one with a usual name."""
+def read_item_table(source: Source, key: Any) -> tuple[pd.Index, pd.DataFrame]:
+    """Return ids and attributes. The ids are in the columns of `key`, or have a usual name."""
 
-    def ids_in(columns: list[str]) -> list[str]:
-        return (named(columns, key) if key else []) or lookup(columns, None, *ITEM_TIERS)
+    def has_key(columns: list[str]) -> bool:
+        return bool(key) and all(named(columns, own) for own in key_columns(columns, key))
 
-    with open_table(source, lambda columns: bool(ids_in(columns)), {}) as table:
-        name = only(ids_in(table.columns), "item", table.name, table.columns)
+    def is_header(columns: list[str]) -> bool:
+        return has_key(columns) or bool(candidates(columns, *ITEM_TIERS))
+
+    with open_table(source, is_header, {}) as table:
+        if has_key(table.columns):
+            table, name = keyed(table, key, "item")
+        else:
+            name = only(candidates(table.columns, *ITEM_TIERS), "item", table.name, table.columns)
         rows = without_totals(collect_rows(table), None, name)
         return Cells.of(table, rows, name).distinct_items(), other_columns(table, rows, {name})
 
@@ -38,8 +48,8 @@ def with_item_table(catalogue: Catalogue, ids: pd.Index, attributes: pd.DataFram
     places[unrated] = np.arange(len(rated), len(items))
     counts = empty_counts(len(items), catalogue.scale)
     counts[: len(rated)] = catalogue.counts
-    own = catalogue.attributes.reindex(range(len(items)))
-    added = attributes.set_axis(places).reindex(range(len(items)))
+    own = _padded(catalogue.attributes, len(items))
+    added = _padded(attributes.set_axis(places), len(items))
     for name in own.columns.intersection(added.columns):
         added[name] = added[name].combine_first(own.pop(name))
     notes = catalogue.notes
@@ -47,3 +57,9 @@ def with_item_table(catalogue: Catalogue, ids: pd.Index, attributes: pd.DataFram
         notes += (f"Rated items that the table of items lacks: {unlisted:,} of {len(rated):,}.",)
     attributes = beside(own, added, after=len(own.columns))
     return replace(catalogue, items=items, counts=counts, attributes=attributes, notes=notes)
+
+
+def _padded(rows: pd.DataFrame, size: int) -> pd.DataFrame:
+    """Add blank rows, without turning long ids into floats."""
+    long = [name for name, own in rows.select_dtypes("integer").items() if is_long(own).any()]
+    return rows.assign(**{name: rows[name].convert_dtypes() for name in long}).reindex(range(size))

@@ -1,196 +1,179 @@
-"""Decide which of the four shapes a table has, and which column plays which part."""
+"""The shapes that a catalogue can have, and every way to give a table's columns their parts."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, product
 from typing import Any, Literal
 
-import numpy as np
-
 from rankprior.catalogue.reading.level_names import level_families, level_in
-from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.tables.errors import InputError, listing
-from rankprior.tables.names import (
-    ITEM_TIERS,
-    RATING_NAMES,
-    USER_NAMES,
-    candidates,
-    chosen_column,
-    lookup,
-    named,
-    only,
-    plain,
-    vocabulary,
-)
+from rankprior.tables.names import candidates, chosen_column, lookup, named, plain
 from rankprior.tables.options import split_list
+from rankprior.tables.reshaping import key_columns
 from rankprior.tables.scale import declared_scale
-
-type Shape = Literal["levels", "votes", "trials", "means", "ratings"]
-
-
-def _counted(words: str) -> frozenset[str]:
-    """Return words as they name a count: `likes`, `n_likes`, `like_count`, `total_likes`."""
-    before = ("", "n", "no", "num", "numof", "numberof", "total", "votes")
-    after = ("", "s", "count", "scount", "votes", "reviews", "ratings", "total")
-    return frozenset(a + word + b for word in words.split() for a in before for b in after)
-
-
-_COUNTED = "vote rating review rater voter"
-TOTAL_NAMES = vocabulary("n count total freq") | (_counted(_COUNTED) - vocabulary(_COUNTED))
-MEAN_NAMES = frozenset(
-    name
-    for mean in ("mean", "average", "avg", "ave", "rawmean")
-    for of in ("", "rating", "score", "stars", "star", "vote", "review", "userrating")
-    for name in (mean + of, of + mean)
+from rankprior.tables.vocabulary import (
+    CATALOGUE_ROLES,
+    EVENT_NAMES,
+    HISTOGRAM_NAMES,
+    ITEM_TIERS,
+    PERSON_NAMES,
 )
-USUAL_NAMES: dict[str, tuple[frozenset[str], ...]] = {
-    "up": (_counted("up upvote like positive pos thumbsup helpful yes win"),),
-    "down": (_counted("down downvote dislike negative neg thumbsdown unhelpful no loss losses"),),
-    "successes": (_counted("success successes hit click conversion up upvote like positive win"),),
-    "trials": (_counted("trial attempt atbat impression"), TOTAL_NAMES),
-    "mean": (MEAN_NAMES, RATING_NAMES),
-    "count": (frozenset("n"), TOTAL_NAMES - {"ratings"}, TOTAL_NAMES),
-    "rating": (RATING_NAMES,),
+
+type Shape = Literal["levels", "votes", "trials", "means", "ratings", "wide"]
+type Options = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Form:
+    """A shape's roles, the options that it may also take, and those that stand for a role."""
+
+    roles: tuple[str, ...]
+    meaning: str
+    optional: tuple[str, ...] = ()
+    synonyms: Mapping[str, str] = field(default_factory=dict)
+
+
+SHAPES: dict[Shape, Form] = {
+    "levels": Form(("levels",), "{columns} count each level's ratings", ("count",)),
+    "votes": Form(
+        ("up", "down"), "{up} and {down} count up and down votes", (), {"successes": "up"}
+    ),
+    "trials": Form(
+        ("successes", "trials"),
+        "{successes} is the successes out of {trials}",
+        synonyms={"up": "successes", "count": "trials"},
+    ),
+    "means": Form(("mean", "count"), "{mean} is the mean of {count} ratings"),
+    "ratings": Form(
+        ("rating",), "each row is one rating, in {rating}", ("frequency", "user", "labels")
+    ),
+    "wide": Form(("wide",), "{columns} hold single ratings", ("user", "labels")),
 }
-ROLES: dict[Shape, tuple[str, ...]] = {
-    "levels": ("levels",),
-    "votes": ("up", "down"),
-    "trials": ("successes", "trials"),
-    "means": ("mean", "count"),
-    "ratings": ("rating",),
-}
-SYNONYMS = {"votes": {"successes": "up"}, "trials": {"up": "successes", "count": "trials"}}
+SHAPE_OPTIONS = tuple(dict.fromkeys(chain(*(own.roles + own.optional for own in SHAPES.values()))))
+HOW_TO_NAME = (
+    "--rating; --up and --down; --successes and --trials; --mean and --count; --levels; or --wide"
+)
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A table's shape, with its columns by role and, for a column per level, by level."""
+    """One reading of a table: its shape, and its columns by role.
+
+    `columns` are those of the levels or of the raters. A `guess` has a column whose name does not
+    say that it plays its part.
+    """
 
     shape: Shape
     item: str | None
     roles: dict[str, str]
-    levels: dict[float, str] = field(default_factory=dict)
+    columns: tuple[str, ...] = ()
+    guess: bool = False
 
     @property
     def used(self) -> set[str]:
-        return {*self.roles.values(), *self.levels.values(), *filter(None, [self.item])}
+        return {*self.roles.values(), *self.columns, *filter(None, [self.item])}
+
+    @property
+    def is_tally(self) -> bool:
+        """Whether each item has one row."""
+        return self.shape not in ("ratings", "wide")
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options that select this reading."""
+        item = {"item": self.item} if self.item else {}
+        return item | ({self.shape: list(self.columns)} if self.columns else {}) | self.roles
+
+    @property
+    def meaning(self) -> str:
+        quoted = {role: repr(name) for role, name in self.roles.items()}
+        text = SHAPES[self.shape].meaning.format(columns=listing(self.columns, 11), **quoted)
+        if "frequency" in quoted:
+            text = f"each row is a rating, in {quoted['rating']}, given {quoted['frequency']} times"
+        elif self.shape == "levels" and "count" in quoted:
+            text = (
+                f"{listing(self.columns, 11)} are each level's share of {quoted['count']} ratings"
+            )
+        return f"the items are in {self.item!r} and {text}" if self.item else text
 
     def __str__(self) -> str:
         roles = {"item": self.item, **self.roles}
         parts = [f"{role} = {column!r}" for role, column in roles.items() if column]
-        if self.levels:
-            parts.append(f"levels = {listing(self.levels.values(), 11)}")
+        if self.columns:
+            parts.append(f"{self.shape} = {listing(self.columns, 11)}")
         return "; ".join(parts if self.item else ["items numbered by row", *parts])
 
 
-def is_header(columns: Sequence[str], options: ReadOptions) -> bool:
+def is_header(columns: Sequence[str], options: Options) -> bool:
     """Whether these names could be the header of a catalogue."""
-    shape = _shape(columns, options)
-    if shape == "levels" and "levels" not in options:
-        # A row of bare numbers is a header only where it comes first, as it may well be data.
-        return any(re.search(r"[^\W\d_]|[★⭐]", name) for name in chain(*level_families(columns)))
-    if shape == "ratings":
-        return bool(_item_candidates(columns, shape, options))
-    return shape is not None
+    for shape, roles, own in _assignments(columns, options):
+        rest = [name for name in columns if name not in (*roles.values(), *own)]
+        if shape == "ratings":
+            if "item" in options:
+                found = all(named(rest, name) for name in key_columns(rest, options["item"]))
+            else:
+                found = bool(item_columns(rest, shape, options))
+        else:
+            # A row of bare numbers is a header only where it comes first, as it may well be data.
+            bare = own and not any(re.search(r"[^\W\d_]|[★⭐]", name) for name in own)
+            found = not bare or shape in options
+        if found:
+            return True
+    return False
 
 
-def find_layout(columns: Sequence[str], options: ReadOptions, source: str) -> Layout:
-    """Match columns to roles: levels first, then votes, mean and count, and single ratings."""
-    chosen = _chosen_columns(options)
-    for role, wanted in chosen.items():
+def layouts_by_name(columns: Sequence[str], options: Options, source: str) -> list[Layout]:
+    """Return every reading that the names and the options allow. A log's may lack its item."""
+    for role, wanted in _chosen_columns(options).items():
         chosen_column(columns, wanted, role, source)
-    shape = _shape(columns, options)
-    if shape is None:
-        raise InputError(
-            f"{source}: no ratings were found among the columns {listing(columns)}. Name them "
-            "with --rating; --up and --down; --successes and --trials; --mean and --count; or "
-            "--levels. For a file without a header, set --names and perhaps --separator."
-        )
-    levels = _level_columns(columns, options, source) if shape == "levels" else {}
-    found = _matches(shape, columns, options) if shape != "levels" else {}
-    if shape == "levels" and "count" in options:
-        found = {"count": named(columns, options["count"])}
-    roles = {role: only(names, role, source, columns) for role, names in found.items()}
-    rest = [name for name in columns if name not in (*roles.values(), *levels.values())]
-    if len(rest) + len(roles) + len(levels) != len(columns):
-        raise InputError(f"{source}: one column cannot play two parts, as in {roles}.")
-    items = _item_candidates(rest, shape, options)
-    item = only(items, "item", source, rest) if items or shape == "ratings" else None
-    if item is None and levels and np.ptp(np.diff(list(levels))) > 0:
-        raise InputError(
-            f"{source}: {listing(levels.values())} are not evenly spaced levels. For a file "
-            "without a header, set --names; otherwise name the id column with --item."
-        )
-    return Layout(shape, item, roles, levels)
-
-
-def _chosen_columns(options: Mapping[str, Any]) -> dict[str, str]:
-    return {role: options[role] for role in ("item", *USUAL_NAMES) if role in options}
-
-
-def _options_for(shape: Shape, options: Mapping[str, Any]) -> dict[str, Any]:
-    synonyms = SYNONYMS.get(shape, {})
-    roles = (role for role in ("levels", *USUAL_NAMES) if role in options)
-    return {synonyms.get(role, role): options[role] for role in roles}
-
-
-def _matches(shape: Shape, columns: Sequence[str], options: ReadOptions) -> dict[str, list[str]]:
-    chosen = _options_for(shape, options)
-    taken = {
-        name for wanted in _chosen_columns(options).values() for name in named(columns, wanted)
-    }
-    found = {}
-    for role in reversed(ROLES[shape]):
-        free = columns if role in chosen else [name for name in columns if name not in taken]
-        found[role] = lookup(free, chosen.get(role), *USUAL_NAMES[role])
-        taken.update(found[role])
-    return dict(reversed(found.items()))
-
-
-def _shape(columns: Sequence[str], options: ReadOptions) -> Shape | None:
-    allowed = [
-        shape
-        for shape, roles in ROLES.items()
-        if set(_options_for(shape, options)) <= {*roles, *(["count"] if shape == "levels" else [])}
-    ]
-    if not allowed:
-        raise InputError(
-            f"The options {listing(_options_for('levels', options))} describe different shapes of "
-            "table. Set --rating; --up and --down; --successes and --trials; --mean and --count; "
-            "or --levels."
-        )
-    for shape in allowed:
-        if shape != "levels":
-            if all(_matches(shape, columns, options).values()):
-                return shape
-        elif "levels" in options:
-            if all(named(columns, name) for name in _listed_levels(options)):
-                return shape
-        elif level_families(columns):
-            return shape
-    return None
-
-
-def _listed_levels(options: ReadOptions) -> list[str]:
-    levels = options["levels"]
-    return list(levels.values()) if isinstance(levels, Mapping) else split_list(levels)
-
-
-def _level_columns(columns: Sequence[str], options: ReadOptions, source: str) -> dict[float, str]:
-    if "levels" in options:
-        names = [
-            only(named(columns, name), "levels", source, columns)
-            for name in _listed_levels(options)
+    for role in ("levels", "wide"):
+        for name in _listed(options.get(role, ())):
+            chosen_column(columns, name, role, source)
+    found = []
+    for shape, roles, own in _assignments(columns, options):
+        taken = [*roles.values(), *own]
+        item = named(columns, options["item"]) if "item" in options else []
+        if len({*taken, *item}) < len(taken) + len(item):
+            raise InputError(f"{source}: one column cannot play two parts, as in {listing(taken)}.")
+        items = item_columns([name for name in columns if name not in taken], shape, options)
+        found += [Layout(shape, name, roles, own) for name in items] or [
+            Layout(shape, None, roles, own)
         ]
-        values = _listed_values(names, options)
+    return found
+
+
+def item_columns(rest: Sequence[str], shape: Shape, options: Options) -> list[str]:
+    """Return the columns whose names make them the likeliest ids."""
+    if found := lookup(rest, options.get("item"), *ITEM_TIERS[:2]):
+        return found
+    ids = [
+        name
+        for name in rest
+        if name.lower().endswith(("_id", " id", ".id", "-id")) or name.endswith(("Id", "ID"))
+        if plain(name) != "id"
+    ]
+    others = [name for name in ids if plain(name) not in PERSON_NAMES | EVENT_NAMES]
+    if shape == "ratings":
+        # In a log, a bare `id` usually numbers the ratings.
+        things = candidates(rest, ITEM_TIERS[3]) if others else []
+        return [*others, *things] or candidates(rest, *ITEM_TIERS[3:], ITEM_TIERS[2])
+    found = candidates(rest, ITEM_TIERS[2]) or others[:1] or candidates(rest, *ITEM_TIERS[3:])[:1]
+    return found or ids[:1]
+
+
+def level_values(names: Sequence[str], options: Options, source: str) -> dict[float, str]:
+    """Return the columns by the level that each counts, lowest first."""
+    in_names = [found[0] for name in names if (found := level_in(name))]
+    if isinstance(options.get("levels"), Mapping):
+        values = [float(level) for level in options["levels"]]
+    elif len(in_names) == len(names):
+        values = in_names
+    elif "scale" in options:
+        values = list(declared_scale(options["scale"]).levels)
     else:
-        families = level_families(columns)
-        if len(families) > 1:
-            choices = " or ".join(listing(family) for family in families)
-            raise InputError(f"{source}: the levels could be {choices}. Choose with --levels.")
-        names, values = list(families[0]), list(families[0].values())
-    if len(set(values)) != len(names) or len(set(names)) != len(names):
+        values = [float(level) for level in range(1, len(names) + 1)]
+    if len(set(values)) != len(names):
         raise InputError(
             f"{source}: the columns {listing(names)} do not give one level each. "
             "List the right ones with --levels, and set --scale to match."
@@ -198,29 +181,67 @@ def _level_columns(columns: Sequence[str], options: ReadOptions, source: str) ->
     return dict(sorted(zip(values, names, strict=True)))
 
 
-def _listed_values(names: list[str], options: ReadOptions) -> list[float]:
-    if isinstance(options["levels"], Mapping):
-        return [float(level) for level in options["levels"]]
-    in_names = [found[0] for name in names if (found := level_in(name))]
-    if len(in_names) == len(names):
-        return in_names
-    if "scale" in options:
-        return list(declared_scale(options["scale"]).levels)
-    return [float(level) for level in range(1, len(names) + 1)]
+def _chosen_columns(options: Options) -> dict[str, str]:
+    single = (*CATALOGUE_ROLES, "frequency", "user")
+    return {role: options[role] for role in single if role in options}
 
 
-def _item_candidates(rest: Sequence[str], shape: Shape, options: ReadOptions) -> list[str]:
-    found = lookup(rest, options.get("item"), *ITEM_TIERS[:2])
-    others = [
-        name
-        for name in rest
-        if name.lower().endswith(("_id", " id", ".id", "-id")) or name.endswith(("Id", "ID"))
-        if plain(name) not in USER_NAMES | vocabulary("id reviewid ratingid rowid")
-    ]
-    if shape == "ratings":
-        # In a log, a bare `id` usually numbers the ratings.
-        found = found or others or candidates(rest, *ITEM_TIERS[3:], ITEM_TIERS[2])
-    else:
-        found = found or candidates(rest, ITEM_TIERS[2]) or others[:1]
-        found = found or candidates(rest, *ITEM_TIERS[3:])[:1]
-    return found
+def _listed(names: Any) -> list[str]:
+    return list(names.values()) if isinstance(names, Mapping) else split_list(names)
+
+
+def _assignments(
+    columns: Sequence[str], options: Options
+) -> Iterator[tuple[Shape, dict[str, str], tuple[str, ...]]]:
+    """Yield each shape that the options allow, with each way to fill its roles."""
+    given = [name for name in SHAPE_OPTIONS if name in options]
+    allowed = {
+        shape: {form.synonyms.get(name, name): options[name] for name in given}
+        for shape, form in SHAPES.items()
+        if {form.synonyms.get(name, name) for name in given} <= {*form.roles, *form.optional}
+    }
+    if not allowed:
+        raise InputError(
+            f"The options {listing(given)} describe different shapes of table. Set {HOW_TO_NAME}."
+        )
+    wanted = [*_chosen_columns(options).values(), *key_columns(columns, options.get("item", ()))]
+    free = [name for name in columns if not any(name in named(columns, own) for own in wanted)]
+    for shape, chosen in allowed.items():
+        form = SHAPES[shape]
+        roles = {
+            role: named(columns, chosen[role])
+            for role in form.optional
+            if role in chosen and role != "labels"
+        }
+        families: list[tuple[str, ...]] = [()]
+        if shape in chosen and form.roles == (shape,):
+            listed = [named(columns, name) for name in _listed(chosen[shape])]
+            families = [tuple(own[0] for own in listed)] if all(listed) else []
+        elif shape == "levels":
+            families = [tuple(family) for family in level_families(free)]
+            families += [(name,) for name in candidates(free, HISTOGRAM_NAMES)]
+        elif shape == "wide":
+            families = []
+        else:
+            roles = _filled(form.roles, columns, free, chosen) | roles
+        for family, picked in product(families, product(*roles.values())):
+            yield shape, dict(zip(roles, picked, strict=True)), family
+
+
+def _filled(
+    roles: Sequence[str], columns: Sequence[str], free: Sequence[str], chosen: Options
+) -> dict[str, list[str]]:
+    """Return each role's candidates. The later role chooses first, as `ratings` may be a count."""
+    found: dict[str, list[str]] = {}
+    for role in reversed(roles):
+        # A percentage is no count, though it can stand for the successes.
+        own = [
+            name
+            for name in free
+            if name not in chain(*found.values())
+            if "%" not in name or role in ("successes", "mean", "rating")
+        ]
+        found[role] = lookup(
+            columns if role in chosen else own, chosen.get(role), *CATALOGUE_ROLES[role]
+        )
+    return dict(reversed(found.items()))

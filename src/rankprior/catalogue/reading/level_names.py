@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from rankprior.tables.names import vocabulary
+from rankprior.tables.numbers import PERCENT
 
 NUMBER_WORDS = "zero one two three four five six seven eight nine ten".split()
 FILLERS = vocabulary(
@@ -19,8 +20,8 @@ _TOKEN = re.compile(
 def level_in(name: str) -> tuple[float, str] | None:
     """Return the level that a column counts, and the words around it."""
     text = unicodedata.normalize("NFKC", name).casefold().replace("\N{MINUS SIGN}", "-")
-    if "%" in text:
-        return None
+    share = ["%"] * bool(PERCENT.search(text))
+    text = re.sub("%|percent(age)?|pct", "", text)
     if re.fullmatch("[★⭐]+☆*", text):
         return len(text.rstrip("☆")), "star"
     numbers, words, sign = [], [], 1
@@ -37,7 +38,7 @@ def level_in(name: str) -> tuple[float, str] | None:
             return None
     if len(numbers) != 1 or abs(numbers[0]) > 100:
         return None
-    return sign * numbers[0], " ".join(words)
+    return sign * numbers[0], " ".join(words + share)
 
 
 def level_families(columns: Sequence[str]) -> list[dict[str, float]]:

@@ -9,38 +9,36 @@ import pandas as pd
 
 from rankprior.arrays import Floats, Ints
 from rankprior.catalogue.counts import Catalogue, empty_counts
-from rankprior.catalogue.reading.layout import TOTAL_NAMES, Layout
-from rankprior.catalogue.reading.weights import TIME, WEIGHT, Weights
+from rankprior.catalogue.reading.layout import Layout
+from rankprior.catalogue.reading.weights import FREQUENCY, TIME, WEIGHT, Weights
 from rankprior.catalogue.weighting import Weighting
 from rankprior.tables.cells import Cells
+from rankprior.tables.coding import Coding
 from rankprior.tables.errors import InputError
-from rankprior.tables.names import TIME_NAMES, USER_NAMES, candidates, plain, vocabulary
-from rankprior.tables.numbers import read_ratings_column
+from rankprior.tables.names import candidates, plain
 from rankprior.tables.own_columns import other_columns
-from rankprior.tables.scale import Scale, ScaleLike
+from rankprior.tables.scale import Scale
 from rankprior.tables.scale_finding import settle_scale
-from rankprior.tables.table import Frame, Table
+from rankprior.tables.table import Frame, Table, grouped
+from rankprior.tables.vocabulary import PER_RATING_NAMES, TOTAL_NAMES
 
-N, LATE = "_rankprior_n", "_rankprior_late"
+N, LATE, UNWEIGHED = "_rankprior_n", "_rankprior_late", "_rankprior_unweighed"
 ROWS_PREVIEWED = 5000
-PER_RATING_NAMES = (
-    USER_NAMES | TIME_NAMES | vocabulary("id reviewid ratingid review reviewtext comment email ip")
-)
 
 
 class Log:
     """A table of single ratings, which can be counted under any weighting."""
 
-    def __init__(
-        self, table: Table, layout: Layout, declared: ScaleLike | None, saved: Scale | None
-    ) -> None:
+    def __init__(self, table: Table, layout: Layout, coding: Coding, saved: Scale | None) -> None:
         assert layout.item is not None
         self.table, self.item, self.rating = table, layout.item, layout.roles["rating"]
-        self.declared, self.saved = declared, saved
+        self.frequency, self.coding, self.saved = layout.roles.get("frequency"), coding, saved
         self.extras = _possible_attributes(table, layout)
+        self.notes: list[str] = []
 
     def weights(self, weighting: Weighting, shuffle: np.random.Generator | None = None) -> Weights:
-        return Weights(self.table, [self.item, self.rating, *self.extras], weighting, shuffle)
+        others = [self.item, self.rating, *self.extras]
+        return Weights(self.table, others, weighting, shuffle, self.frequency)
 
     def tally(self, frame: Frame, weights: Weights, weighting: Weighting) -> Frame:
         """Return a row per item and rating, with the ratings' number, weight and attributes."""
@@ -49,14 +47,21 @@ class Log:
         # Categories have no order to take a minimum in.
         labels = [name for name in extras if schema[name] in (nw.Categorical, nw.Enum)]
         columns = {name: nw.col(name).cast(nw.String) for name in labels}
+        amounts = {}
         if weighting.changes_counts:
-            columns[WEIGHT] = weights.of_each_rating(weighting)
+            amounts[WEIGHT] = weights.of_each_rating(weighting)
         if weighting.uses_time:
-            columns[LATE] = (nw.col(TIME) > weighting.as_of).cast(nw.Float64)
-        frame = frame.with_columns(**columns) if columns else frame
-        return frame.group_by(self.item, self.rating).agg(
-            nw.len().alias(N),
-            *(nw.col(name).sum() for name in (WEIGHT, LATE) if name in columns),
+            amounts[LATE] = (nw.col(TIME) > weighting.as_of).cast(nw.Float64)
+        if weighting.weight:
+            amounts[UNWEIGHED] = (nw.col(WEIGHT) == 0).cast(nw.Float64)
+        if self.frequency:
+            amounts = {name: own * nw.col(FREQUENCY) for name, own in amounts.items()}
+        frame = frame.with_columns(**columns, **amounts) if columns or amounts else frame
+        return grouped(
+            frame,
+            [self.item, self.rating],
+            (nw.col(FREQUENCY).sum() if self.frequency else nw.len()).alias(N),
+            *(nw.col(name).sum() for name in amounts),
             *(nw.col(name).min() for name in extras),
             *(nw.col(name).max().alias(N + name) for name in extras),
         )
@@ -67,22 +72,21 @@ class Log:
     def levels(self, groups: pd.DataFrame) -> tuple[Scale, Any, list[str]]:
         """Return the scale, each distinct rating's place or -1, and notes on what is left out."""
         cells, n = self.cells(groups, self.rating), groups[N].to_numpy(np.float64)
-        scale, positions = settle_scale(
-            cells, read_ratings_column(cells), n, self.declared, self.saved
-        )
-        blanks, late = n[positions < 0].sum(), groups[LATE].sum() if LATE in groups else 0
-        notes = []
-        if blanks:
-            notes.append(f"Left out {blanks:,.0f} blank rating{'s' * int(blanks > 1)}.")
-        if late:
-            notes.append(f"Left out ratings after the as-of time: {late:,.0f}.")
-        return scale, positions, notes
+        ratings = self.coding.read(cells)
+        scale, positions, notes = settle_scale(cells, ratings, n, self.coding, self.saved)
+        if blanks := n[positions < 0].sum():
+            kind = "blank or missing" if self.coding.missing else "blank"
+            notes.append(f"Left out {blanks:,.0f} {kind} rating{'s' * int(blanks > 1)}.")
+        for name, which in ((LATE, "after the as-of time"), (UNWEIGHED, "whose weight is zero")):
+            if name in groups and (left_out := groups[name].sum()):
+                notes.append(f"Left out ratings {which}: {left_out:,.0f}.")
+        return scale, positions, [*self.notes, *notes]
 
     def count(self, weights: Weights, weighting: Weighting) -> Catalogue:
         """Count ratings per item and level, keeping the columns that never vary within an item."""
         groups = weights.table.collect(lambda frame: self.tally(frame, weights, weighting))
         ids = self.cells(groups, self.item).ids("item")
-        sums = [name for name in (N, LATE) if name in groups]
+        sums = [name for name in (N, LATE, UNWEIGHED) if name in groups]
         rating, ratings = pd.factorize(groups[self.rating], use_na_sentinel=False)
         distinct = {name: np.bincount(rating, groups[name], len(ratings)) for name in sums}
         scale, places, notes = self.levels(pd.DataFrame({self.rating: ratings, **distinct}))
@@ -91,7 +95,7 @@ class Log:
         totals = [
             name for name in candidates(self.table.columns, TOTAL_NAMES) if name != weighting.weight
         ]
-        if totals and len(items) == groups[N].sum() > 1:
+        if totals and not self.frequency and len(items) == groups[N].sum() > 1:
             raise InputError(
                 f"{self.table.name} has one row per item and a count, {totals[0]!r}, so "
                 f"{self.rating!r} is not a single rating. Pass it as --mean."
@@ -123,7 +127,7 @@ def _possible_attributes(table: Table, layout: Layout) -> list[str]:
 
     def variety(frame: Frame) -> Frame:
         head = frame.select(item, *names).head(ROWS_PREVIEWED)
-        kinds = head.group_by(item).agg(nw.col(names).n_unique())
+        kinds = grouped(head, [item], nw.col(names).n_unique())
         return kinds.select(nw.col(names).max())
 
     # Blanks count as a value here, so two values may yet be one.

@@ -11,23 +11,26 @@ class ColumnOptions(TypedDict, total=False):
     Parameters
     ----------
     item
-        The column of item ids.
+        The column of item ids, or several that make a key, separated by commas.
+    user
+        The column that says who gave each rating. A user's latest rating of an item counts.
     up
         The column of up votes.
     down
         The column of down votes.
     successes
-        The column of successes.
+        The column of successes, as counts or percentages.
     trials
         The column of trials.
     levels
-        The columns of counts per level, lowest first and separated by commas.
+        The columns of counts per level, lowest first and separated by commas, or one of histograms.
     mean
         The column of mean ratings.
     count
         The column with each item's number of ratings.
     duplicates
-        What to do with an item on several rows of a table of counts.
+        What to do with an item on several rows of counts, by default error, or with a user's
+        repeated ratings of an item, by default last.
     items
         A second table with a row per item. Its columns and its unrated items join the ranking.
     weight
@@ -38,7 +41,8 @@ class ColumnOptions(TypedDict, total=False):
         The time from which ages are measured, or latest. Later ratings are left out.
     """
 
-    item: str
+    item: Names
+    user: str
     up: str
     down: str
     successes: str
@@ -46,7 +50,7 @@ class ColumnOptions(TypedDict, total=False):
     levels: LevelNames
     mean: str
     count: str
-    duplicates: Literal["error", "sum", "first"]
+    duplicates: Literal["error", "sum", "first", "last"]
     items: Anything
     weight: str
     half_life: Anything

@@ -5,22 +5,27 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Unpack
+from typing import Any, Unpack
 
 import pandas as pd
 
 from rankprior.catalogue.counts import Catalogue
+from rankprior.catalogue.reading.choosing import choose_layout
 from rankprior.catalogue.reading.item_table import read_item_table, with_item_table
-from rankprior.catalogue.reading.layout import find_layout, is_header
+from rankprior.catalogue.reading.layout import Layout, is_header
 from rankprior.catalogue.reading.log import Log
 from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.catalogue.reading.remote import RemoteCatalogue, read_remote_log, read_remote_tallies
+from rankprior.catalogue.reading.repeats import without_repeats
 from rankprior.catalogue.reading.tallies import read_tallies
 from rankprior.catalogue.reading.weights import Weights, refuse_weighting
 from rankprior.catalogue.weighting import Weighting
 from rankprior.inference.storage import is_posterior
+from rankprior.tables.coding import Coding
 from rankprior.tables.errors import InputError, listing
+from rankprior.tables.names import only
 from rankprior.tables.options import given_options
+from rankprior.tables.reshaping import keyed, melted
 from rankprior.tables.scale import Scale, declared_scale
 from rankprior.tables.sources import Source, open_table
 from rankprior.tables.table import Table
@@ -44,7 +49,7 @@ class Expected:
 
 
 def read_ratings(source: Source, **options: Unpack[ReadOptions]) -> Catalogue:
-    """Read ratings in any of four shapes and count them per item and level.
+    """Read ratings in any shape and count them per item and level.
 
     Parameters
     ----------
@@ -91,17 +96,34 @@ class Reader:
 
     def __init__(self, table: Table, expected: Expected, options: ReadOptions) -> None:
         self.table, self.expected, self.options = table, expected, options
-        # A column of weights must not be taken for a count beside a mean.
-        weight = options.get("weight", expected.weighting.weight)
-        self.layout = find_layout(
-            [name for name in table.columns if name != weight], options, table.name
-        )
+        chosen: dict[str, Any] = dict(options)
+        if "item" in options:
+            self.table, chosen["item"] = keyed(table, options["item"], "item")
+        if expected.weighting.weight in table.columns:
+            chosen.setdefault("weight", expected.weighting.weight)
+        scale_known = (expected.scale or expected.scale_of_means) is not None
+        self.layout = choose_layout(self.table, chosen, scale_known)
+        self.log = None if self.layout.is_tally else self._single_ratings()
 
-    @cached_property
-    def log(self) -> Log | None:
-        if self.layout.shape != "ratings":
-            return None
-        return Log(self.table, self.layout, self.options.get("scale"), self.expected.scale)
+    def _single_ratings(self) -> Log:
+        table, layout = self.table, self.layout
+        coding = Coding.of(table, layout.roles.get("rating") or layout.columns[0], self.options)
+        if layout.shape == "wide":
+            if layout.item is None and "user" not in layout.roles:
+                only([], "item", table.name, table.columns)
+            table, rating, header = melted(table, layout.columns)
+            roles = {"rating": rating, "header": header}
+            return Log(
+                table,
+                Layout("ratings", layout.item or header, roles | layout.roles),
+                coding,
+                self.expected.scale,
+            )
+        ratings = Log(table, layout, coding, self.expected.scale)
+        clock = {name: own for name, own in self.options.items() if name != "half_life"}
+        weighting = self.expected.weighting.updated(clock)
+        ratings.table, ratings.notes = without_repeats(table, layout, weighting, self.options)
+        return ratings
 
     def read(self) -> Catalogue:
         carried = self.expected.remote if self.table.is_remote else None
@@ -153,7 +175,7 @@ class Reader:
 
     @cached_property
     def _item_table(self) -> tuple[pd.Index, pd.DataFrame]:
-        return read_item_table(self.options["items"], self.layout.item)
+        return read_item_table(self.options["items"], self.options.get("item", self.layout.item))
 
     def report(self, catalogue: Catalogue) -> Catalogue:
         """Log what was read, and keep it in the catalogue's notes."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from rankprior.catalogue.counts import Catalogue, empty_counts
 from rankprior.catalogue.reading.layout import Layout
-from rankprior.catalogue.reading.log import LATE, Log, N
+from rankprior.catalogue.reading.log import LATE, UNWEIGHED, Log, N
 from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.catalogue.reading.tallies import read_tallies
 from rankprior.catalogue.reading.weights import WEIGHT, Weights
@@ -39,7 +39,7 @@ def read_remote_log(
     """Pivot a log to a row per item inside the engine."""
     table, item = log.table, log.item
     groups = _settled(log.tally(table.frame, weights, weighting))
-    sums = [nw.col(name).sum() for name in (N, LATE) if name in groups.collect_schema()]
+    sums = [nw.col(name).sum() for name in (N, LATE, UNWEIGHED) if name in groups.collect_schema()]
     ratings = table.collect(lambda _: groups.group_by(log.rating).agg(sums))
     scale, positions, notes = log.levels(ratings)
     amount = nw.col(WEIGHT if weighting.changes_counts else N).cast(nw.Float64)

@@ -9,18 +9,22 @@ import pandas as pd
 from rankprior.arrays import Floats
 from rankprior.catalogue.counts import Catalogue, place_levels, totals
 from rankprior.catalogue.means import MEANS_ONLY, as_counts
-from rankprior.catalogue.reading.layout import MEAN_NAMES, TOTAL_NAMES, Layout
+from rankprior.catalogue.reading.layout import Layout, level_values
 from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.tables.cells import Cells, collect_rows
+from rankprior.tables.coding import Coding
 from rankprior.tables.errors import InputError, listing, require_choice
 from rankprior.tables.ids import all_distinct
-from rankprior.tables.names import candidates, plain
-from rankprior.tables.numbers import read_count_columns, read_ratings_column
+from rankprior.tables.names import plain
+from rankprior.tables.numbers import read_count_columns, without_percent
 from rankprior.tables.own_columns import other_columns
+from rankprior.tables.questions import question
+from rankprior.tables.reshaping import spread
 from rankprior.tables.scale import TOLERANCE, VOTES, Scale, declared_scale
 from rankprior.tables.scale_finding import USUAL_SCALES, infer_scale
 from rankprior.tables.table import Table
 from rankprior.tables.totals import LEFT_OUT, ends_with_totals
+from rankprior.tables.vocabulary import MEAN_NAMES, SHARE_NAMES, TOTAL_NAMES
 
 type Column = Callable[[str], Cells]
 
@@ -29,6 +33,29 @@ def read_tallies(
     table: Table, layout: Layout, options: ReadOptions, saved: Scale | None
 ) -> tuple[Catalogue, Layout]:
     """Read a table of counts. The layout comes back too, as the ids may be found by content."""
+    levels: dict[float, str] = {}
+    if len(layout.columns) == 1:
+        table, by_key = spread(table, layout.columns[0])
+        keys = list(by_key)
+        # A list's places are no levels, so a declared scale names them.
+        by_place = keys == [str(at + 1) for at in range(len(keys))]
+        named = level_values(
+            list(by_key.values()) if by_place else keys, {**options, "levels": None}, table.name
+        )
+        levels = {level: by_key.get(name, name) for level, name in named.items()}
+    elif layout.columns:
+        levels = level_values(layout.columns, options, table.name)
+    layout = replace(layout, columns=tuple(levels.values()))
+    if (
+        layout.item is None
+        and "levels" not in options
+        and len(levels) > 2
+        and np.ptp(np.diff(list(levels))) > 0
+    ):
+        raise InputError(
+            f"{table.name}: {listing(layout.columns)} are not evenly spaced levels. For a file "
+            "without a header, set --names; otherwise name the id column with --item."
+        )
     rows = collect_rows(table)
     notes = []
 
@@ -37,7 +64,14 @@ def read_tallies(
 
     names = _count_names(layout)
     hints = [column(layout.roles["mean"])] if layout.shape == "means" else []
-    numbers = np.column_stack(read_count_columns([column(name) for name in names], hints))
+    may_be_shares = layout.columns if layout.roles else ()
+    counted = [
+        without_percent(column(name))[0]
+        if name in (*may_be_shares, layout.roles.get("successes"))
+        else column(name)
+        for name in names
+    ]
+    numbers = np.column_stack(read_count_columns(counted, hints))
     if ends_with_totals(rows, numbers, layout.item):
         rows, numbers = rows.iloc[:-1], numbers[:-1]
         notes.append(LEFT_OUT)
@@ -46,13 +80,14 @@ def read_tallies(
 
     scale = declared_scale(options["scale"]) if "scale" in options else saved
     if layout.shape == "means":
-        counts, scale = _from_means(layout, column, numbers[:, 0], scale)
+        assert scale is not None
+        counts = _from_means(layout, column, numbers[:, 0], scale, options, notes)
         notes.append(MEANS_ONLY)
     else:
         numbers = _fill_blanks(numbers, [column(name) for name in names], layout, notes)
         if layout.shape == "levels":
-            own = Scale(tuple(layout.levels))
-            numbers = _scale_shares(numbers, table, layout, column)
+            own = Scale(tuple(levels))
+            numbers = _scale_shares(numbers, layout, column)
             if "scale" not in options:
                 scale = _scale_of_columns(own, saved, table.name)
         else:
@@ -75,8 +110,8 @@ def read_tallies(
 
 def _count_names(layout: Layout) -> list[str]:
     """Return the columns that hold counts, lowest level first."""
-    if layout.levels:
-        return list(layout.levels.values())
+    if layout.columns:
+        return list(layout.columns)
     return [name for role, name in reversed(layout.roles.items()) if role != "mean"]
 
 
@@ -117,11 +152,29 @@ def _fill_blanks(numbers: Floats, cells: list[Cells], layout: Layout, notes: lis
 def _as_votes(numbers: Floats, successes: Cells, layout: Layout) -> Floats:
     if layout.shape == "trials":
         trials, up = numbers.T
+        if (whole := _whole_of_shares(successes, up)) is not None:
+            successes.refuse(up > whole, "is more than the whole. Correct it.")
+            up = trials * up / whole
         successes.refuse(
             up > trials, f"is more than the row's {layout.roles['trials']!r}. Correct one of them."
         )
         return np.column_stack([trials - up, up])
     return numbers
+
+
+def _whole_of_shares(cells: Cells, numbers: Floats) -> float | None:
+    """Return 100 or 1 if the successes are given as shares."""
+    bare, in_percent = without_percent(cells)
+    if not in_percent and plain(cells.name) not in SHARE_NAMES:
+        return None
+    if bare is not cells or numbers.max(initial=0) > 1:
+        return 100
+    if in_percent and numbers.any():
+        raise InputError(
+            f"{cells.table.name}: {cells.name!r} is called a percentage but never exceeds 1. Write "
+            "its cells with % signs, or call it a ratio if it runs from 0 to 1."
+        )
+    return 1
 
 
 def _scale_of_columns(own: Scale, saved: Scale | None, source: str) -> Scale:
@@ -136,57 +189,51 @@ def _scale_of_columns(own: Scale, saved: Scale | None, source: str) -> Scale:
     return saved
 
 
-def _scale_shares(numbers: Floats, table: Table, layout: Layout, column: Column) -> Floats:
-    """Turn percentages into counts when asked to, and never take them for counts."""
-    sums = totals(numbers)
-    if "count" in layout.roles:
-        cells = column(layout.roles["count"])
-        (n,) = read_count_columns([cells])
-        cells.refuse(
-            np.isnan(n) & (sums > 0), "leaves the row's shares without a total. Fill it in."
-        )
-        cells.refuse((n > 0) & (sums == 0), "counts ratings that no level holds. Correct the row.")
-        return np.nan_to_num(numbers * (n / np.where(sums > 0, sums, 1))[:, None])
-    typical = np.quantile(sums[sums > 0], [0.1, 0.9]) if sums.any() else np.zeros(2)
-    if np.allclose(typical, 100, rtol=0.15) or np.allclose(typical, 1, rtol=0.05):
-        for name in candidates(table.columns, TOTAL_NAMES)[:1]:
-            if np.mean(np.abs(read_count_columns([column(name)])[0] - sums) > 0.5) > 0.5:
-                raise InputError(
-                    f"{table.name}: {listing(layout.levels.values())} add up to about "
-                    f"{typical.mean():.0f}, not to {name!r}, so they look like shares. Set "
-                    f"--count to {name!r} to turn them into counts, or use --mean and --count."
-                )
-    return numbers
+def _scale_shares(numbers: Floats, layout: Layout, column: Column) -> Floats:
+    """Turn each level's share into a count, where a column gives the total."""
+    if "count" not in layout.roles:
+        return numbers
+    cells, sums = column(layout.roles["count"]), totals(numbers)
+    (n,) = read_count_columns([cells])
+    cells.refuse(np.isnan(n) & (sums > 0), "leaves the row's shares without a total. Fill it in.")
+    cells.refuse((n > 0) & (sums == 0), "counts ratings that no level holds. Correct the row.")
+    return np.nan_to_num(numbers * (n / np.where(sums > 0, sums, 1))[:, None])
 
 
 def _from_means(
-    layout: Layout, column: Column, n: Floats, scale: Scale | None
-) -> tuple[Floats, Scale]:
+    layout: Layout, column: Column, n: Floats, scale: Scale, options: ReadOptions, notes: list[str]
+) -> Floats:
     cells, count = column(layout.roles["mean"]), column(layout.roles["count"])
-    if scale is None:
-        raise InputError(
-            f"{cells.table.name} gives a mean, {cells.name!r}, and a count, {count.name!r}, which "
-            "do not reveal the scale. Declare it, as in --scale 1:5. If each row is one rating "
-            "instead, name its column with --rating."
-        )
-    means = read_ratings_column(cells)
+    coding = Coding.of(cells.table, cells.name, options)
+    means = coding.read(cells)
     count.refuse(np.isnan(n) & (means > 0), "leaves a mean without its count. Fill it in.")
-    cells.refuse((n > 0) & np.isnan(means), "is no mean for an item with ratings. Fill it in.")
-    low, high = scale.levels[0] - TOLERANCE, scale.levels[-1] + TOLERANCE
-    cells.refuse(
-        (n > 0) & ((means < low) | (means > high)),
-        f"is outside the scale {scale}. Correct it, or change --scale.",
+    # Sites withhold the mean of an item with few ratings.
+    if (withheld := (n > 0) & np.isnan(means)).any():
+        notes.append(f"Items with a count but no mean are taken as unrated: {withheld.sum():,}.")
+    n = np.where(withheld, 0, np.nan_to_num(n))
+    outside = (n > 0) & (
+        (means < scale.levels[0] - TOLERANCE) | (means > scale.levels[-1] + TOLERANCE)
     )
-    return as_counts(means, np.nan_to_num(n), scale), scale
+    if outside.any():
+        codes = np.unique(means[outside])
+        raise question(
+            cells.error(outside, f"is outside the scale {scale}. Correct it, or change --scale."),
+            [("that means no rating", coding.with_missing(codes.tolist()))]
+            * (len(codes) == 1 and not codes[0] % 1),
+            {},
+        )
+    return as_counts(means, n, scale)
 
 
 def _one_row_each(catalogue: Catalogue, cells: Cells, duplicates: str) -> Catalogue:
-    require_choice("way to treat duplicates", duplicates, ("error", "sum", "first"))
+    require_choice("way to treat duplicates", duplicates, ("error", "sum", "first", "last"))
     if all_distinct(catalogue.items):
         return catalogue
     which, items = pd.factorize(catalogue.items)
     first = np.unique(which, return_index=True)[1]
     repeat = first[which] != np.arange(len(which))
+    if duplicates == "last":
+        first = len(which) - 1 - np.unique(which[::-1], return_index=True)[1]
     counts = catalogue.counts[first]
     if duplicates == "error":
         same = np.array_equal(counts[which], catalogue.counts)
@@ -194,11 +241,13 @@ def _one_row_each(catalogue: Catalogue, cells: Cells, duplicates: str) -> Catalo
             "The rows are identical, so keep one with --duplicates first; "
             "--duplicates sum would double the evidence."
             if same
-            else "Add the rows up with --duplicates sum, keep one with --duplicates first, "
-            "or name another id column with --item."
+            else "If each row has other ratings, add them up with --duplicates sum. If they are "
+            "running totals, keep one with --duplicates first or last. Or name the ids with --item."
         )
         if MEANS_ONLY in catalogue.notes and not same:
-            advice += " If each row counts one level of an item, set --rating and --weight instead."
+            advice += (
+                " If each row counts one level of an item, set --rating and --frequency instead."
+            )
         earlier = cells.row_of(int(first[which[np.argmax(repeat)]]))
         cells.refuse(
             repeat, f"is also on {f'row {earlier}' if earlier else 'another row'}. {advice}"
@@ -206,7 +255,7 @@ def _one_row_each(catalogue: Catalogue, cells: Cells, duplicates: str) -> Catalo
     if duplicates == "sum":
         np.add.at(counts, which[repeat], catalogue.counts[repeat])
     verb = "Added" if duplicates == "sum" else "Left out"
-    note = f"{verb} {repeat.sum():,} rows that repeat an earlier item."
+    note = f"{verb} {repeat.sum():,} rows that repeat an item."
     attributes = catalogue.attributes.iloc[first].reset_index(drop=True)
     notes = (*catalogue.notes, note)
     return replace(catalogue, items=items, counts=counts, attributes=attributes, notes=notes)

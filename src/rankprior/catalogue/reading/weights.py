@@ -9,16 +9,18 @@ from rankprior.catalogue.weighting import Weighting
 from rankprior.tables.cells import Cells, collect_rows
 from rankprior.tables.errors import InputError, listing
 from rankprior.tables.in_engine import number_expression, seconds_expression
-from rankprior.tables.names import TIME_NAMES, candidates, chosen_column, only
+from rankprior.tables.names import candidates, chosen_column, only
 from rankprior.tables.numbers import read_count_columns
+from rankprior.tables.reshaping import View
 from rankprior.tables.table import Frame, Table
 from rankprior.tables.times import read_times
+from rankprior.tables.vocabulary import TIME_NAMES
 
-WEIGHT, TIME = "_rankprior_weight", "_rankprior_time"
+WEIGHT, TIME, FREQUENCY = "_rankprior_weight", "_rankprior_time", "_rankprior_frequency"
 
 
 class Weights:
-    """The columns `WEIGHT` and `TIME` for a log. Oddly written ones are read in memory.
+    """A log's `WEIGHT`, `TIME` and `FREQUENCY`. Oddly written ones are read in memory.
 
     `shuffle` gives every rating a random time between 0 and 1 instead.
     """
@@ -29,19 +31,24 @@ class Weights:
         others: list[str],
         weighting: Weighting,
         shuffle: np.random.Generator | None = None,
+        frequency: str | None = None,
     ) -> None:
-        self.table, self.weight, self.time = table, None, None
+        self.table, self.time = table, None
+        self._amounts = {FREQUENCY: frequency} if frequency else {}
         expressions: dict[str, nw.Expr | None] = {}
         if weighting.weight is not None:
-            self.weight = chosen_column(table.columns, weighting.weight, "weight", table.name)
-            found = number_expression(table, self.weight)
-            expressions[WEIGHT] = found and found[0]
+            self._amounts[WEIGHT] = chosen_column(
+                table.columns, weighting.weight, "weight", table.name
+            )
+        for amount, name in self._amounts.items():
+            found = number_expression(table, name)
+            expressions[amount] = found and found[0]
         if weighting.uses_time and shuffle is None:
             self.time = time_column(table, weighting) or only([], "time", table.name, table.columns)
             expressions[TIME] = (
                 None if weighting.time_format else seconds_expression(table, self.time)
             )
-        self.columns = [name for name in (self.weight, self.time) if name]
+        self.columns = [name for name in (*self._amounts.values(), self.time) if name]
         self._expressions = {name: each for name, each in expressions.items() if each is not None}
         if shuffle is not None or len(self._expressions) < len(expressions):
             self.table, self._expressions = self._in_memory(others, weighting, shuffle), {}
@@ -87,18 +94,19 @@ class Weights:
                 "from 0 up, and times must be timestamps, dates, Unix times or ISO text in UTC."
             )
         rows = collect_rows(table, list(dict.fromkeys([*others, *self.columns])))
-        if self.weight:
-            cells = Cells.of(table, rows, self.weight)
-            (weights,) = read_count_columns([cells])
-            cells.refuse(np.isnan(weights), "is no weight. Fill it in or remove the row.")
-            rows = rows.assign(**{WEIGHT: weights})
+        for amount, name in self._amounts.items():
+            cells = Cells.of(table, rows, name)
+            (numbers,) = read_count_columns([cells])
+            role = amount.rpartition("_")[2]
+            cells.refuse(np.isnan(numbers), f"is no {role}. Fill it in or remove the row.")
+            rows = rows.assign(**{amount: numbers})
         if self.time:
             rows = rows.assign(
                 **{TIME: read_times(Cells.of(table, rows, self.time), weighting.time_format)}
             )
         elif shuffle is not None:
             rows = rows.assign(**{TIME: shuffle.random(len(rows))})
-        return Table(table.name, nw.from_native(rows).lazy(), None)
+        return View.in_memory(table, rows, rows.index.to_numpy())
 
 
 def time_column(table: Table, weighting: Weighting) -> str | None:

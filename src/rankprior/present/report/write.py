@@ -18,13 +18,13 @@ from rankprior.raters.options import PanelOptions, WorkerColumns
 from rankprior.raters.result import RaterFit, SplitFit
 from rankprior.tables.atomic import PathLike, check_target, replacing
 from rankprior.tables.errors import InputError, flag, listing, require_choice
-from rankprior.tables.names import candidates, vocabulary
+from rankprior.tables.names import candidates
 from rankprior.tables.options import FileOptions
 from rankprior.tables.sources import Source, open_table, rereadable
+from rankprior.tables.vocabulary import PANELLIST_NAMES
 
 type Kind = Literal["auto", "catalogue", "raters", "choice"]
 
-PANEL_NAMES = vocabulary("worker workerid rater raterid annotator annotatorid judge grader")
 PANEL_OPTIONS = {*WorkerColumns.__annotations__, "split", "gold"}
 OPTIONS = {
     "catalogue": {*PriorOptions.__annotations__, "prior"},
@@ -111,4 +111,4 @@ def _kind_of(source: Source, options: dict[str, Any]) -> Kind:
     ) as table:
         if has_pairs(table.columns):
             return "choice"
-        return "raters" if candidates(table.columns, PANEL_NAMES) else "catalogue"
+        return "raters" if candidates(table.columns, PANELLIST_NAMES) else "catalogue"
