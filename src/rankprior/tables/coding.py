@@ -1,5 +1,6 @@
 """How a column writes its ratings: as numbers or words, and with which codes for none."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -39,12 +40,12 @@ class Coding:
     @classmethod
     def of(cls, table: Table, column: str, options: Mapping[str, Any]) -> "Coding":
         codes = options.get("missing", ())
-        missing = _folded(pd.Series(split_list(str(codes) if np.isscalar(codes) else codes)))
+        missing = tuple(map(_fold, split_list(str(codes) if np.isscalar(codes) else codes)))
         words = split_list(options.get("labels", ())) or _categories(table, column)
-        labels = tuple(word for word in _folded(pd.Series(words)) if word not in set(missing))
+        labels = tuple(word for word in map(_fold, words) if word not in missing)
         if words and not len(set(labels)) == len(labels) > 1:
             raise InputError(f"--labels needs two or more different words; got {listing(words)}.")
-        return cls(options, tuple(missing), labels)
+        return cls(options, missing, labels)
 
     @property
     def declared(self) -> ScaleLike | None:
@@ -119,5 +120,12 @@ def _categories(table: Table, column: str) -> list[str]:
     return [] if has_meaning.all() else list(words)
 
 
+def _fold(word: str) -> str:
+    return unicodedata.normalize("NFKC", word).strip().casefold()
+
+
 def _folded(values: pd.Series) -> pd.Series:
-    return values.astype("str").str.normalize("NFKC").str.strip().str.casefold()
+    which, words = pd.factorize(values.astype("str"))
+    return pd.Series(
+        pd.array(list(map(_fold, words)), "str").take(which, allow_fill=True), values.index
+    )

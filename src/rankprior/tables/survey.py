@@ -14,7 +14,7 @@ from rankprior.tables.coding import Coding
 from rankprior.tables.errors import InputError
 from rankprior.tables.names import plain
 from rankprior.tables.numbers import read_measurements, without_percent
-from rankprior.tables.reshaping import holds_several
+from rankprior.tables.reshaping import View, holds_several
 from rankprior.tables.scale_finding import SHORT_SCALE, far_values, usual_scale
 from rankprior.tables.table import Frame, Table, grouped
 from rankprior.tables.totals import could_be_totals
@@ -36,8 +36,18 @@ class Survey:
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        rows = self.table.collect(lambda frame: frame.head(ROWS_SURVEYED))
+        rows = self._head
         return rows.iloc[:-1] if len(rows) > 2 and could_be_totals(rows, None) else rows
+
+    @cached_property
+    def _head(self) -> pd.DataFrame:
+        return self.table.collect(lambda frame: frame.head(ROWS_SURVEYED))
+
+    def without_second_pass(self) -> Table:
+        """Return the table, from memory if the survey has already read all of a file."""
+        if "_head" in vars(self) and len(self._head) < ROWS_SURVEYED and self.table.text_only:
+            return View.in_memory(self.table, self._head, np.arange(len(self._head)))
+        return self.table
 
     def cells(self, name: str) -> Cells:
         return Cells(self.table, name, self.rows[name], lambda _: None)

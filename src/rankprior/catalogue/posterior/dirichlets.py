@@ -17,17 +17,17 @@ MOST_TOTAL = 1e14
 
 
 def posterior_dirichlets(prior: Prior, rows: Floats, utilities: Floats) -> tuple[Floats, Floats]:
-    """Return the parameters and each outcome's worth, both by row, point and outcome.
+    """Return the parameters and each outcome's worth, by row, point and outcome.
 
     The textbook prior's outcomes are the distinct utilities. The mixture has two, the ends of a
-    Beta. They come in increasing order.
+    Beta. They come in increasing order, and a worth that all rows share is given once.
     """
     if prior.quality is None:
-        worth, outcome = np.unique(utilities, return_inverse=True)
         shapes = rows[:, None] + prior.pseudo_counts[:, 0]
-        if not np.array_equal(worth, utilities):
-            shapes = shapes @ np.eye(len(worth))[outcome]
-        return shapes, np.broadcast_to(worth, shapes.shape)
+        if (utilities[1:] <= utilities[:-1]).any():
+            utilities, outcome = np.unique(utilities, return_inverse=True)
+            shapes = shapes @ np.eye(len(utilities))[outcome]
+        return shapes, utilities[None, None]
     low, span = utilities.min(), np.ptp(utilities)
     mean, variance, downside = _moments(prior, prior.quality, rows, (utilities - low) / span)
     # Bringing in the upper end spends the downside on the lower tail alone. Else a one-star rating

@@ -53,10 +53,12 @@ def draw_shares(prior: Prior, placed: Floats, rng: np.random.Generator) -> Float
 def _block_of_utilities(
     prior: Prior, rows: Floats, utilities: Floats, point: Ints, rng: np.random.Generator
 ) -> Floats:
-    shapes, worth = (each.swapaxes(0, 1) for each in posterior_dirichlets(prior, rows, utilities))
-    # With one point, broadcasting spares a copy for each draw.
-    at, size = point if len(shapes) > 1 else 0, (len(point), len(rows))
-    shapes, worth = shapes[at], worth[at]
+    # What all points share is broadcast, which spares a copy for each draw.
+    shapes, worth = (
+        each[:, 0] if each.shape[1] == 1 else each.swapaxes(0, 1)[point]
+        for each in posterior_dirichlets(prior, rows, utilities)
+    )
+    size = (len(point), len(rows))
     if shapes.shape[-1] == 2:
         shares = rng.beta(shapes[..., 1], shapes[..., 0], size)
         return worth[..., 0] + (worth[..., 1] - worth[..., 0]) * shares

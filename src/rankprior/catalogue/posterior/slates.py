@@ -113,10 +113,8 @@ class SlateIndex:
         """Return each row's Chernoff bound and tilt, and its outcomes' shapes and margins."""
         shapes, worth = (each[:, 0] for each in posterior_dirichlets(prior, rows, self.utilities))
         gaps = worth - threshold
-        above, below, gain, loss = (
-            np.einsum("rk,rk->r", shapes, each)
-            for each in (gaps > 0, gaps <= 0, gaps.clip(min=0), -gaps.clip(max=0))
-        )
+        sides = np.array([gaps > 0, gaps <= 0, np.maximum(gaps, 0), np.maximum(-gaps, 0)])
+        above, below, gain, loss = np.einsum("rk,srk->sr", shapes, sides)
         # The best tilt if the levels on each side were merged. Any tilt gives a valid bound.
         tilt = (loss - gain) * above * below / np.maximum(gain * loss * (above + below), 1e-300)
         tilt = tilt.clip(0, 0.999 / gaps[:, -1].clip(min=1e-300))
@@ -134,7 +132,7 @@ class SlateIndex:
         )
         bounds, tilts, shapes, gaps = self._bounds(prior, self.rows[contenders], level.threshold)
         kept = np.flatnonzero(level.caps[contenders] * rng.random(len(contenders)) < bounds)
-        tilt, gaps = tilts[kept], gaps[kept]
+        tilt, gaps = tilts[kept], gaps[kept % len(gaps)]  # all rows may share one
         gammas = rng.standard_gamma(shapes[kept]) / (1 - tilt[:, None] * gaps)
         excess = np.einsum("rk,rk->r", gammas, gaps)
         accepted = (excess > 0) & (rng.standard_exponential(len(kept)) > tilt * excess)

@@ -11,7 +11,6 @@ from rankprior.catalogue.reading.layout import (
     HOW_TO_NAME,
     SHAPES,
     Layout,
-    Options,
     layouts_by_name,
 )
 from rankprior.catalogue.reading.level_names import level_in
@@ -20,7 +19,6 @@ from rankprior.tables.errors import listing
 from rankprior.tables.names import candidates, only, plain
 from rankprior.tables.questions import Answer, question
 from rankprior.tables.survey import MOSTLY_SINGLE, Survey
-from rankprior.tables.table import Table
 from rankprior.tables.vocabulary import (
     FREQUENCY_TIERS,
     ITEM_TIERS,
@@ -31,14 +29,15 @@ from rankprior.tables.vocabulary import (
 SCALES_OF_MEANS = ((0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100))
 
 
-def choose_layout(table: Table, options: Options, scale_known: bool) -> Layout:
-    """Return the one sound reading. `options` includes a prior's column of weights."""
+def choose_layout(survey: Survey, scale_known: bool) -> Layout:
+    """Return the one sound reading. The options include a prior's column of weights."""
+    table, options = survey.table, survey.options
     # A column of weights must not be taken for a count beside a mean.
     columns = [name for name in table.columns if name != options.get("weight")]
     by_name = layouts_by_name(columns, options, table.name)
     if {"weight", "half_life", "as_of"} & set(options):
         by_name = [own for own in by_name if not own.is_tally] or by_name
-    readings = Readings(Survey(table, options), by_name, scale_known)
+    readings = Readings(survey, by_name, scale_known)
     layouts = readings.layouts
     if len(layouts) > 1:
         possible = [own for own in layouts if not any(rule(readings, own) for rule in EXCLUSIONS)]

@@ -28,6 +28,7 @@ from rankprior.tables.options import given_options
 from rankprior.tables.reshaping import keyed, melted
 from rankprior.tables.scale import Scale, declared_scale
 from rankprior.tables.sources import Source, open_table
+from rankprior.tables.survey import Survey
 from rankprior.tables.table import Table
 
 log = logging.getLogger(__name__)
@@ -102,7 +103,10 @@ class Reader:
         if expected.weighting.weight in table.columns:
             chosen.setdefault("weight", expected.weighting.weight)
         scale_known = (expected.scale or expected.scale_of_means) is not None
-        self.layout = choose_layout(self.table, chosen, scale_known)
+        survey = Survey(self.table, chosen)
+        self.layout = choose_layout(survey, scale_known)
+        if self.layout.is_tally:
+            self.table = survey.without_second_pass()
         self.log = None if self.layout.is_tally else self._single_ratings()
 
     def _single_ratings(self) -> Log:
