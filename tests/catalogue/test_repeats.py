@@ -40,6 +40,8 @@ def test_oddly_written_times_still_say_which_is_latest(write):
     with pytest.raises(rp.InputError, match="row 5, column 'rating'"):
         rp.read_ratings(path)
     assert counts_of(path, missing="x") == {"a": [0, 0, 0, 0, 1]}
+    with pytest.raises(rp.InputError, match=r"a blank is no time.*--duplicates sum"):
+        rp.read_ratings(write("user,item,rating,date\nu,a,5,2024-01-01\nu,a,1,"))
 
 
 @pytest.mark.parametrize("user", [None, "Anonymous", "A Google user", -1])

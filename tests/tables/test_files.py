@@ -24,6 +24,7 @@ SAVED = {
     "comments": "# item, up, down\n# more\n" + CLEAN,
     "empty rows": CLEAN.replace("\nb", "\n\n  \n,,,\nb") + "\n\n",
     "letter case": CLEAN.replace("item,title,up,down", "ITEM ,title, Up,DOWN"),
+    "a NUL in the header": CLEAN.replace("item", "item\0"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "thousands commas": CLEAN.replace("1234", '"1,234"'),
     "decimal commas": SEMICOLONS.format("1234"),
@@ -78,6 +79,12 @@ def test_a_quote_inside_text(write):
         '"Weird" Al',
         '12" pan',
     }
+
+
+def test_a_mean_settles_the_decimal_mark_only_if_counts_are_then_whole(write):
+    assert counts_of(write("item;mean;count\na;4,0;1.200"), scale="1:5")["a"][3] == 1200
+    with pytest.raises(rp.InputError, match="--decimal"):
+        rp.read_ratings(write("item;mean;count\na;4.0;1.200"), scale="1:5")
 
 
 def test_an_ambiguous_number_needs_the_decimal_mark(write):

@@ -275,8 +275,10 @@ def test_a_panel_with_a_column_per_rater(cli, tmp_path):
     assert pd.read_csv(tmp_path / "tasks.csv").task[0] == "alder"
 
 
-def test_an_error_in_a_wide_table_names_its_row(write):
-    with pytest.raises(rp.InputError, match=r"row 3.*'x'"):
+def test_a_wide_table_loses_its_totals_and_names_a_bad_row(write):
+    path = write("entry,a,b,\nalder,1,2,\nbirch,3,4,\nTotal,4,6,")
+    assert rp.read_ratings(path, wide="a,b").attributes.shape == (2, 0)
+    with pytest.raises(rp.InputError, match="row 3, column 'a / b': 'x'"):
         rp.read_ratings(write("entry,a,b\nalder,1,2\nbirch,3,x"), wide="a,b")
 
 

@@ -25,7 +25,7 @@ def column_names(cells: Sequence[object]) -> list[str]:
     """Make names that are not blank and differ in more than letter case, as engines require."""
     names: dict[str, str] = {}
     for position, cell in enumerate(cells, start=1):
-        name = str(cell).strip() or unnamed(position)
+        name = str(cell).replace("\0", "").strip() or unnamed(position)
         while name.casefold() in names:
             name += "_"
         names[name.casefold()] = name

@@ -170,7 +170,9 @@ def _decimal_mark(counts: Sequence[Mapping[str, Floats]], hints: Sequence[Cells]
     for readings in counts:
         for mark, other in (".,", ",."):
             votes[mark] += int((np.isfinite(readings[mark]) & np.isinf(readings[other])).sum())
-    for cells in hints:
-        for mark in votes:
-            votes[mark] += int(cells.values.astype("str").str.contains(mark, regex=False).sum())
+    for mark in votes:
+        # A mean's mark settles it only if the counts are then whole: 4.4 may stand beside 1.200.
+        if hints and not any((own[mark][np.isfinite(own[mark])] % 1).any() for own in counts):
+            for cells in hints:
+                votes[mark] += int(cells.values.astype("str").str.contains(mark, regex=False).sum())
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None

@@ -13,10 +13,12 @@ from rankprior.arrays import Ints
 from rankprior.tables.cells import Cells, collect_rows
 from rankprior.tables.engine import with_row_numbers
 from rankprior.tables.errors import InputError
+from rankprior.tables.headers import unnamed
 from rankprior.tables.names import chosen_column, named
 from rankprior.tables.options import split_list
 from rankprior.tables.own_columns import free_names
 from rankprior.tables.table import ROW, Frame, Query, Row, Table
+from rankprior.tables.totals import without_totals
 
 KEY_SEPARATOR = " | "
 
@@ -129,8 +131,12 @@ def melted(table: Table, marks: Sequence[str]) -> tuple[Table, str, str]:
 
     In a cell that holds a list, a rating's header is its place.
     """
-    rows, parts = _local_rows(table), []
-    rating, header = free_names(["rating", "column"], [own for own in rows if own not in marks])
+    rows, parts = without_totals(_local_rows(table), list(marks), None), []
+    empty = {unnamed(at) for at, name in enumerate(rows, 1) if rows[name].isna().all()}
+    rows = rows.drop(columns=[name for name in rows if name in empty - {*marks}])
+    # An error about a mark then names the columns that it may be in.
+    marked = " / ".join(marks[:3]) + " / ..." * (len(marks) > 3)
+    rating, header = free_names([marked, "column"], [own for own in rows if own not in marks])
     for name in marks:
         if holds_several(rows[name]):
             lists = [

@@ -162,8 +162,8 @@ class Quality:
     def _grid(self) -> tuple[Floats, Floats]:
         """Shifts by point and node, and the log of the width that each stands for."""
         bulk = GRID_REACH * self._deviations + self.reach
-        # However many ratings there are, they tell no more than `concentration` independent ones.
-        step = 1 / np.sqrt(4 / self._deviations**2 + self.concentrations / 4)
+        # Ratings tell no more than `concentration` independent ones, each a third of a unit.
+        step = 1 / np.sqrt(4 / self._deviations**2 + self.concentrations / 3)
         half = int(min(STRETCH * np.quantile(bulk / step, 0.9) + 1, MOST_SCORING_NODES // 2))
         even = np.linspace(-STRETCH, STRETCH, 2 * half + 1)
         return np.outer(bulk, np.sinh(even)), np.log(np.cosh(even))

@@ -44,9 +44,14 @@ def without_repeats(
         raise InputError(f"{table.name}: {found}. Set --duplicates to last, first or sum.")
 
     order, frame = [PLACE], table.frame
-    if time_column(table, weighting):
-        clock = Weights(table, table.columns, replace(weighting, weight=None, latest=True))
-        order, frame = [TIME, PLACE], clock.attach(clock.table.frame)
+    try:
+        if time_column(table, weighting):
+            clock = Weights(table, table.columns, replace(weighting, weight=None, latest=True))
+            order, frame = [TIME, PLACE], clock.attach(clock.table.frame)
+    except InputError as error:
+        raise InputError(
+            f"{error} Times are needed because {found}; --duplicates sum counts them all."
+        ) from error
     if weighting.as_of is not None and not weighting.latest and TIME in order:
         counted &= nw.col(TIME) <= weighting.as_of
     # A row that is not counted here is put in a group of its own.
