@@ -105,6 +105,7 @@ def test_an_ambiguous_number_needs_the_decimal_mark(write):
             "row 3: 4 fields where the header has 3",
         ),
         ("item,up,down\na,1,2\nb,1", "a.csv", "row 3: 2 fields"),
+        ("item,n1,n2,n3,n4\na,1,2,3,4\nb,1,2,3", "a.csv", "row 3: 4 fields"),
         ('item,up,down\n"a,1,2\nb,1,2\n', "a.csv", "row 2: a quote is opened"),
         ('item,up,down\n"a\nb",1,2\nc,x,2\n', "a.csv", "row 4, column 'up'"),
         (gzip.compress(CLEAN.encode())[:-12], "a.csv.gz", "cannot be read"),

@@ -243,6 +243,14 @@ def test_odd_but_real_ratings_raise_no_question(ratings):
     assert summary(pd.DataFrame({"item": "a", "rating": ratings}))["a"][1] == len(ratings)
 
 
+def test_a_histogram_in_a_cell_is_not_trusted_blindly():
+    apps = pd.DataFrame({"id": list("ab"), "score": [4.5, 1.0], "reviews": [2, 3]})
+    top_down = apps.assign(histogram=[[1, 1, 0, 0, 0], [0, 0, 0, 0, 3]])
+    assert any(choice.get("mean") == "score" for choice in asked(rp.read_ratings, top_down))
+    with pytest.raises(rp.InputError, match="'good', 'bad' in 'histogram' are not levels"):
+        rp.read_ratings(apps[["id"]].assign(histogram=[{"good": 3, "bad": 1}] * 2))
+
+
 def test_word_scales():
     log = pd.read_csv(CASES / "likert_words.csv")
     ordered = log.assign(rating=pd.Categorical(log.rating, LIKERT, ordered=True))

@@ -121,8 +121,7 @@ def _find_roles(table: Table, wanted: Mapping[str, Any]) -> dict[str, str]:
         if not settled and (found or role in PANEL_ROLES):
             if not found and role != "task":
                 _offer_wide(table, wanted)
-            if role != "time" or len(found) == 1:
-                roles[role] = only(found, role, table.name, table.columns)
+            roles[role] = only(found, role, table.name, table.columns)
     if len({roles[role] for role in PANEL_ROLES}) < len(PANEL_ROLES):
         raise InputError(f"{table.name}: worker, task and rating must be three different columns.")
     return roles

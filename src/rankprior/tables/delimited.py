@@ -29,6 +29,8 @@ SEPARATORS = (",", ";", "\t", "|")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 MOST_ROW_BYTES = 2_000_000
 
+type Record = tuple[int, list[str]]
+
 
 class DelimitedTable(FileTable):
     """A text table, with every cell read as text so that ids stay as written.
@@ -117,36 +119,43 @@ class DelimitedTable(FileTable):
         return tidy_text(relation, keep=[ROW] if ROW in names else [])
 
     def _rewrite(self) -> Relation:
-        width = len(self._names)
         with self._copy.open("w", encoding="utf-8", newline="") as file, _long_fields():
             writer = csv.writer(file, lineterminator="\n")
-            # Without a known header, the error about that says more than one about a short row.
-            known = self._is_header(self._names)
-            whole_at = cache(lambda fields: not known or self._is_header(self._names[:fields]))
-            for row, cells in self._records(islice(self._lines(), self._header_row, None)):
-                if len(cells) != width:
-                    cells = self._fit_to_header(row, cells, whole_at(len(cells)))
-                writer.writerow([*cells, row])
+            records = self._records(islice(self._lines(), self._header_row, None))
+            writer.writerows([*cells, row] for row, cells in self._fitted_to_header(records))
         self._in_place = False
         return self._scan(self._copy, ",", [*self._names, ROW], skip=0)
 
-    def _fit_to_header(self, row: int, cells: list[str], has_all_needed: bool) -> list[str]:
-        """Some programs leave out a row's last fields if they are empty."""
-        width = len(self._names)
+    def _fitted_to_header(self, records: Iterator[Record]) -> Iterator[Record]:
+        """Some programs leave out a row's last empty fields, but one such row alone is damage."""
+        width, short = len(self._names), list[Record]()
         named = max(
             at for at, name in enumerate(self._names, 1) if at == 1 or name != f"column {at}"
         )
-        if not "".join(cells).strip().strip("`"):
-            return [""] * width
-        if (len(cells) < named and not has_all_needed) or "".join(cells[width:]).strip():
-            raise InputError(
-                f"{self.name}, row {row}: {len(cells)} fields where the header has {width}, in "
-                f"{self._separator.join(cells)[:80]!r}. Complete or remove the row, and put "
-                f"quotes around text that holds {self._separator!r}."
-            )
-        return (cells + [""] * width)[:width]
+        # Without a known header, the error about that says more than one about a short row.
+        known = self._is_header(self._names)
+        has_all_needed = cache(lambda fields: not known or self._is_header(self._names[:fields]))
+        for row, cells in records:
+            if len(cells) != width and not "".join(cells).strip().strip("`"):
+                cells = [""] * width
+            if len(cells) < named:
+                short = [*short[:1], (row, cells)]
+            if "".join(cells[width:]).strip() or (
+                len(cells) < named and not has_all_needed(len(cells))
+            ):
+                raise self._misfit(row, cells)
+            yield row, cells if len(cells) == width else (cells + [""] * width)[:width]
+        if len(short) == 1:
+            raise self._misfit(*short[0])
 
-    def _records(self, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, list[str]]]:
+    def _misfit(self, row: int, cells: list[str]) -> InputError:
+        return InputError(
+            f"{self.name}, row {row}: {len(cells)} fields where the header has {len(self._names)}, "
+            f"in {self._separator.join(cells)[:80]!r}. Complete or remove the row, and put "
+            f"quotes around text that holds {self._separator!r}."
+        )
+
+    def _records(self, lines: Iterator[tuple[int, str]]) -> Iterator[Record]:
         for row, line in lines:
             if len(line) > MOST_ROW_BYTES // 4 and len(line.encode()) > MOST_ROW_BYTES:
                 raise InputError(

@@ -150,7 +150,9 @@ def _sums_up_another(readings: Readings, layout: Layout) -> bool:
         n, share, tops = _summary(readings, other)
         for role, name in layout.roles.items():
             own = readings.survey.numbers(name)
-            if other.shape != "trials" and name not in other.used and agree(own, n, 0.5):
+            # A cell's histogram may run from the top down, which only its mean can show.
+            telling = other.shape != "trials" and (role != "count" or len(other.columns) != 1)
+            if telling and name not in other.used and agree(own, n, 0.5):
                 return True
             if role in ("mean", "rating") and any(agree(own / top, share, 0.06) for top in tops):
                 return True

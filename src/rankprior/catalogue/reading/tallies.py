@@ -10,6 +10,7 @@ from rankprior.arrays import Floats
 from rankprior.catalogue.counts import Catalogue, place_levels, totals
 from rankprior.catalogue.means import MEANS_ONLY, as_counts
 from rankprior.catalogue.reading.layout import Layout, level_values
+from rankprior.catalogue.reading.level_names import level_in
 from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.tables.cells import Cells, collect_rows
 from rankprior.tables.coding import Coding
@@ -35,14 +36,7 @@ def read_tallies(
     """Read a table of counts. The layout comes back too, as the ids may be found by content."""
     levels: dict[float, str] = {}
     if len(layout.columns) == 1:
-        table, by_key = spread(table, layout.columns[0])
-        keys = list(by_key)
-        # A list's places are no levels, so a declared scale names them.
-        by_place = keys == [str(at + 1) for at in range(len(keys))]
-        named = level_values(
-            list(by_key.values()) if by_place else keys, {**options, "levels": None}, table.name
-        )
-        levels = {level: by_key.get(name, name) for level, name in named.items()}
+        table, levels = _spread_histograms(table, layout.columns[0], options)
     elif layout.columns:
         levels = level_values(layout.columns, options, table.name)
     layout = replace(layout, columns=tuple(levels.values()))
@@ -106,6 +100,23 @@ def read_tallies(
             catalogue, column(layout.item), options.get("duplicates", "error")
         )
     return catalogue, layout
+
+
+def _spread_histograms(
+    table: Table, name: str, options: ReadOptions
+) -> tuple[Table, dict[float, str]]:
+    """A list's places are the levels from the lowest up, and a dictionary's keys must name them."""
+    table, by_key = spread(table, name)
+    scale = {"scale": options["scale"]} if "scale" in options else {}
+    if list(by_key) == [str(at + 1) for at in range(len(by_key))]:
+        return table, level_values(list(by_key.values()), scale, table.name)
+    if not all(map(level_in, by_key)):
+        raise InputError(
+            f"{table.name}: the keys {listing(by_key)} in {name!r} are not levels, such as 1 to 5."
+        )
+    return table, {
+        level: by_key[key] for level, key in level_values(list(by_key), {}, table.name).items()
+    }
 
 
 def _count_names(layout: Layout) -> list[str]:
