@@ -45,6 +45,11 @@ def join_keys(one: pd.Index, other: pd.Index) -> tuple[pd.Index, pd.Index]:
     An export through floats turns 10 into 10.0, and our CSV puts an apostrophe before a formula.
     """
     exact = id_text(one), id_text(other)
-    respelt = rf"^(\d+)\.0$|^'({FORMULA[1:]})"
-    loose = [ids.str.replace(respelt, r"\1\2", regex=True) for ids in exact]
+    loose = [_undefused(ids.str.replace(r"^(\d+)\.0$", r"\1", regex=True)) for ids in exact]
     return (loose[0], loose[1]) if all(ids.is_unique for ids in loose) else exact
+
+
+def _undefused(ids: pd.Index) -> pd.Index:
+    if not ids.str.startswith("'").any():
+        return ids
+    return ids.str.replace(f"^'({FORMULA[1:]})", r"\1", regex=True)
