@@ -1,6 +1,5 @@
 """How a column writes its ratings: as numbers or words, and with which codes for none."""
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +14,7 @@ from rankprior.tables.errors import InputError, listing
 from rankprior.tables.numbers import (
     BLANKS,
     VOTE_WORDS,
+    fold,
     holds_votes,
     read_measurements,
     read_ratings_column,
@@ -40,9 +40,9 @@ class Coding:
     @classmethod
     def of(cls, table: Table, column: str, options: Mapping[str, Any]) -> "Coding":
         codes = options.get("missing", ())
-        missing = tuple(map(_fold, split_list(str(codes) if np.isscalar(codes) else codes)))
+        missing = tuple(map(fold, split_list(str(codes) if np.isscalar(codes) else codes)))
         words = split_list(options.get("labels", ())) or _categories(table, column)
-        labels = tuple(word for word in map(_fold, words) if word not in missing)
+        labels = tuple(word for word in map(fold, words) if word not in missing)
         if words and not len(set(labels)) == len(labels) > 1:
             raise InputError(f"--labels needs two or more different words; got {listing(words)}.")
         return cls(options, missing, labels)
@@ -120,12 +120,8 @@ def _categories(table: Table, column: str) -> list[str]:
     return [] if has_meaning.all() else list(words)
 
 
-def _fold(word: str) -> str:
-    return unicodedata.normalize("NFKC", word).strip().casefold()
-
-
 def _folded(values: pd.Series) -> pd.Series:
     which, words = pd.factorize(values.astype("str"))
     return pd.Series(
-        pd.array(list(map(_fold, words)), "str").take(which, allow_fill=True), values.index
+        pd.array(list(map(fold, words)), "str").take(which, allow_fill=True), values.index
     )

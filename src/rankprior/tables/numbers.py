@@ -137,15 +137,16 @@ def _plain_numbers(values: pd.Series, points: bool = True) -> Floats | None:
     return np.asarray(numbers.to_numpy(zero_copy_only=False), dtype=np.float64)
 
 
+def fold(text: str) -> str:
+    """Spell a cell's text one way, whatever its width, case and outer spaces."""
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
 def _read_both_ways(values: pd.Series, words: Mapping[str, float]) -> dict[str, Floats]:
     """Read a column under each decimal mark. NaN is a blank, and infinity is unreadable."""
     codes, spellings = pd.factorize(values.astype("str"))
     texts = [
-        unicodedata.normalize("NFKC", text)
-        .strip()
-        .casefold()
-        .replace("\N{MINUS SIGN}", "-")
-        .replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+        fold(text).replace("\N{MINUS SIGN}", "-").replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
         for text in spellings
     ]
     return {

@@ -15,7 +15,7 @@ from rankprior.catalogue.prior.grouped import GroupedDesign
 from rankprior.catalogue.prior.lattice import LATTICE_NODES, blurred, lattice_for
 from rankprior.catalogue.prior.model import build_model, default_hyperpriors
 from rankprior.catalogue.prior.points import condense, coordinates, prior_at
-from rankprior.catalogue.prior.quality import FEWEST_NODES, MOST_NODES
+from rankprior.catalogue.prior.quality import FEWEST_NODES
 from rankprior.catalogue.prior.result import PriorFit
 from rankprior.catalogue.prior.sample import Sample
 from rankprior.catalogue.prior.value import Prior
@@ -25,6 +25,8 @@ from rankprior.inference.hyperpriors import Hyperpriors, is_fixed, resolve
 from rankprior.inference.interpreter import interpreted
 from rankprior.inference.storage import describe
 from rankprior.tables.errors import InputError
+
+MOST_NODES = 641
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,7 @@ def default_hyperpriors(
         found = {"shares": f"Dirichlet(a={[1] * levels})"}
     else:
         found = {"location": "Normal(mu=0, sigma=1.5)", "sharpness": "LogNormal(mu=0, sigma=0.75)"}
-        n = totals(catalogue.counts)
-        if means_only and np.mean(n[n > 0] <= FEW_RATINGS) < ENOUGH_SMALL_ITEMS:
+        if means_only and _share_of_small_items(catalogue) < ENOUGH_SMALL_ITEMS:
             # Less popular items really differ more, which would pass for wildly noisy ratings.
             found["sharpness"] = "Pareto(alpha=5, m=1)"
     found["concentration"] = "LogNormal(mu=2.3, sigma=2.5)"
@@ -42,6 +41,11 @@ def default_hyperpriors(
         # Means cannot show how shapes differ, so this rests on catalogues that have histograms.
         found["concentration"] = "LogNormal(mu=5.3, sigma=1)"
     return found | ({"spread": "HalfNormal(sigma=1.5)"} if mixture else {})
+
+
+def _share_of_small_items(catalogue: Catalogue) -> float:
+    n = totals(catalogue.counts)
+    return float(np.mean(n[n > 0] <= FEW_RATINGS))
 
 
 def build_model(

@@ -19,7 +19,7 @@ from rankprior.catalogue.prior.evidence import (
     tilted_logs,
 )
 
-FEWEST_NODES, MOST_NODES = 11, 641
+FEWEST_NODES = 11
 # The scoring grid is even over the prior's bulk, and then stretches to 7 times as far, where
 # items lie that are unlike any in the catalogue.
 STRETCH, MOST_SCORING_NODES = 2.7, 401

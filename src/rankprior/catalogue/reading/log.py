@@ -19,11 +19,11 @@ from rankprior.tables.names import candidates, plain
 from rankprior.tables.own_columns import other_columns
 from rankprior.tables.scale import Scale
 from rankprior.tables.scale_finding import settle_scale
+from rankprior.tables.survey import ROWS_SURVEYED
 from rankprior.tables.table import Frame, Table, grouped
 from rankprior.tables.vocabulary import PER_RATING_NAMES, TOTAL_NAMES
 
 N, LATE, UNWEIGHED = "_rankprior_n", "_rankprior_late", "_rankprior_unweighed"
-ROWS_PREVIEWED = 5000
 
 
 class Log:
@@ -126,7 +126,7 @@ def _possible_attributes(table: Table, layout: Layout) -> list[str]:
     item = str(layout.item)
 
     def variety(frame: Frame) -> Frame:
-        head = frame.select(item, *names).head(ROWS_PREVIEWED)
+        head = frame.select(item, *names).head(ROWS_SURVEYED)
         kinds = grouped(head, [item], nw.col(names).n_unique())
         return kinds.select(nw.col(names).max())
 

@@ -4,6 +4,8 @@ from typing import Literal, TypedDict
 
 from rankprior.tables.options import Anything, FileOptions, LevelNames, Names, RatingColumns
 
+DUPLICATES = ("error", "sum", "first", "last")
+
 
 class ColumnOptions(TypedDict, total=False):
     """Which columns hold the ratings. Each is found by its usual name unless set.

@@ -105,9 +105,11 @@ class Reader:
         scale_known = (expected.scale or expected.scale_of_means) is not None
         survey = Survey(self.table, chosen)
         self.layout = choose_layout(survey, scale_known)
+        self.log: Log | None = None
         if self.layout.is_tally:
             self.table = survey.without_second_pass()
-        self.log = None if self.layout.is_tally else self._single_ratings()
+        else:
+            self.log = self._single_ratings()
 
     def _single_ratings(self) -> Log:
         table, layout = self.table, self.layout

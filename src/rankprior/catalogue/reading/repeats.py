@@ -7,6 +7,7 @@ from typing import Any
 import narwhals as nw
 
 from rankprior.catalogue.reading.layout import Layout
+from rankprior.catalogue.reading.options import DUPLICATES
 from rankprior.catalogue.reading.weights import TIME, Weights, time_column
 from rankprior.catalogue.weighting import Weighting
 from rankprior.tables.engine import with_row_numbers
@@ -24,7 +25,7 @@ def without_repeats(
 ) -> tuple[Table, list[str]]:
     """Keep each user's latest rating of an item, by time and then by row. Return any note too."""
     keep = options.get("duplicates", "last")
-    require_choice("way to treat duplicates", keep, ("error", "sum", "first", "last"))
+    require_choice("way to treat duplicates", keep, DUPLICATES)
     rest = [name for name in table.columns if name not in layout.used]
     user = layout.roles.get("user") or next(iter(candidates(rest, *ACCOUNT_TIERS)), None)
     if user is None or keep == "sum" or "frequency" in layout.roles:

@@ -11,7 +11,7 @@ from rankprior.catalogue.counts import Catalogue, place_levels, totals
 from rankprior.catalogue.means import MEANS_ONLY, as_counts
 from rankprior.catalogue.reading.layout import Layout, level_values
 from rankprior.catalogue.reading.level_names import level_in
-from rankprior.catalogue.reading.options import ReadOptions
+from rankprior.catalogue.reading.options import DUPLICATES, ReadOptions
 from rankprior.tables.cells import Cells, collect_rows
 from rankprior.tables.coding import Coding
 from rankprior.tables.errors import InputError, listing, require_choice
@@ -237,7 +237,7 @@ def _from_means(
 
 
 def _one_row_each(catalogue: Catalogue, cells: Cells, duplicates: str) -> Catalogue:
-    require_choice("way to treat duplicates", duplicates, ("error", "sum", "first", "last"))
+    require_choice("way to treat duplicates", duplicates, DUPLICATES)
     if all_distinct(catalogue.items):
         return catalogue
     which, items = pd.factorize(catalogue.items)
