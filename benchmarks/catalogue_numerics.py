@@ -4,9 +4,9 @@ import numpy as np
 
 import rankprior as rp
 from benchmarks import data
-from rankprior.catalogue.posterior.draws import draw_utilities
-from rankprior.catalogue.posterior.summary import Summary
-from rankprior.tables.scale import Scale
+from rankprior.ranking.draws import draw_utilities
+from rankprior.ranking.summary import Summary
+from rankprior.scale import Scale
 
 
 def approximations():

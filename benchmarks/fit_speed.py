@@ -10,11 +10,11 @@ import numpy as np
 import rankprior as rp
 from benchmarks import data
 from benchmarks.harness import in_fresh_process, timed
-from rankprior.tables.scale import Scale
+from rankprior.scale import Scale
 
 
 def ours(name):
-    for module in ("rankprior.catalogue.prior.model", "rankprior.inference.fitting"):
+    for module in ("rankprior.catalogue.model", "rankprior.inference.fitting"):
         importlib.import_module(module)
     if isinstance(name, int):
         catalogue = rp.Catalogue.bare(data.long_tailed(5000, name + 1), Scale.spanning(0, name, 1))

@@ -13,7 +13,7 @@ from scipy.special import expit
 import rankprior as rp
 from benchmarks import data
 from benchmarks.harness import COMMAND, run_command, timed
-from rankprior.catalogue.posterior.criteria import CLASSIC
+from rankprior.ranking.criteria import CLASSIC
 
 # Each takes files named after their content, in a small and a large version.
 COMMANDS = [

@@ -7,7 +7,7 @@ import numpy as np
 import rankprior as rp
 from benchmarks import data
 from models.cards import write_results
-from rankprior.tables.scale import VOTES, Scale
+from rankprior.scale import VOTES, Scale
 
 STARS = Scale.spanning(1, 5, 1)
 ITEMS_EACH, RATINGS_SEEN = 1000, 5

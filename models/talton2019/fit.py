@@ -21,7 +21,7 @@ from rankprior.choice.reading import read_pairs
 from rankprior.choice.result import ChoiceFit, Coverage
 from rankprior.inference.fitting import Fitter, fit_model
 from rankprior.inference.interpreter import interpreted
-from rankprior.tables.scale import VOTES
+from rankprior.scale import VOTES
 
 # In the order of rp.study.figures: categories 1 to 3, then category 4 in each display.
 PUBLISHED = np.ravel(

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import rankprior as rp
-from rankprior.catalogue.posterior.criteria import CLASSIC
+from rankprior.ranking.criteria import CLASSIC
 from tests.helpers import STAR_PRIOR, THERMOSES, VOTE_PRIOR, frame
 
 

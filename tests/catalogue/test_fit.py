@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import rankprior as rp
 from benchmarks.data import tilted
-from rankprior.catalogue.prior import sample
+from rankprior.catalogue import sample
 from tests.helpers import THERMOSES, by_item, frame, simulate_mixture
 
 

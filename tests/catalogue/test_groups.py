@@ -5,7 +5,7 @@ from scipy import special, stats
 
 import rankprior as rp
 from benchmarks.tuning import simulated_ranks
-from rankprior.catalogue.prior.grouping import covariate
+from rankprior.catalogue.grouping import covariate
 from tests.helpers import by_item, frame
 
 SHIFTS = {"Crime": 0.8, "Drama": 0.4, "Horror": -0.9, "War": 0.0}

@@ -10,8 +10,8 @@ import rankprior as rp
 from benchmarks import data as sets
 from benchmarks.catalogue_accuracy import odd_shares, thinned_goodbooks
 from benchmarks.catalogue_sense import odd_rows, with_one_raised
-from rankprior.catalogue.prior import quality
-from rankprior.tables.scale import Scale
+from rankprior.catalogue import quality
+from rankprior.scale import Scale
 from tests.helpers import SAMPLES, THERMOSES, by_item, frame, simulate_mixture
 
 STARS = Scale.spanning(1, 5, 1)

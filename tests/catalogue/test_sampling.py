@@ -9,8 +9,8 @@ from scipy import integrate, stats
 
 import rankprior as rp
 from benchmarks.data import long_tailed
-from rankprior.catalogue.posterior import slates
-from rankprior.catalogue.posterior.draws import draw_utilities
+from rankprior.ranking import slates
+from rankprior.ranking.draws import draw_utilities
 from tests.helpers import SAMPLES, STAR_PRIOR, THERMOSES, VOTE_PRIOR, by_item, frame, python
 
 FEW = rp.posterior(frame([[1, 6], [30, 70], [0, 0]]), VOTE_PRIOR)

@@ -8,20 +8,20 @@ import pandas as pd
 from scipy.special import erf
 
 from rankprior.arrays import Floats, Ints, in_blocks
-from rankprior.catalogue.counts import Catalogue, raw_means, totals
-from rankprior.catalogue.posterior.ranking import best_first
-from rankprior.catalogue.reading.options import ReadOptions
-from rankprior.catalogue.reading.read import Expected, read_expecting
-from rankprior.catalogue.scores import as_votes
 from rankprior.choice.options import DISPLAYS, Display
 from rankprior.choice.pairs import Pairs, above_each_level
 from rankprior.choice.prediction import predicted_shares
 from rankprior.choice.result import ChoiceFit, Model, as_choice_fit, shipped_for
-from rankprior.tables.errors import require_choice
-from rankprior.tables.ids import sort_order
-from rankprior.tables.order import stated_order
-from rankprior.tables.own_columns import beside
-from rankprior.tables.sources import Source
+from rankprior.counts.catalogue import Catalogue, raw_means, totals
+from rankprior.counts.reading.options import ReadOptions
+from rankprior.counts.reading.read import Expected, read_expecting
+from rankprior.counts.scores import as_votes
+from rankprior.errors import require_choice
+from rankprior.io.ids import sort_order
+from rankprior.io.order import stated_order
+from rankprior.io.own_columns import beside
+from rankprior.io.sources import Source
+from rankprior.ranking.table import best_first
 
 SIZE_BANDS, RIVALS_PER_BAND = 12, 20
 

@@ -10,7 +10,7 @@ from rankprior.choice.measures import by_pair, category_of, favoured_side, score
 from rankprior.choice.options import DISPLAYS, PairOptions
 from rankprior.choice.pairs import Pairs
 from rankprior.choice.reading import read_choices
-from rankprior.tables.sources import Source
+from rankprior.io.sources import Source
 
 
 def figure_weights(pairs: Pairs) -> dict[str, tuple[Floats, Floats]]:

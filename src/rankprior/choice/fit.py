@@ -14,8 +14,8 @@ from rankprior.choice.pairs import Choices
 from rankprior.choice.preference import Structure
 from rankprior.choice.reading import read_choices
 from rankprior.choice.result import ChoiceFit, Coverage
-from rankprior.tables.errors import InputError, require_choice
-from rankprior.tables.sources import Source
+from rankprior.errors import InputError, require_choice
+from rankprior.io.sources import Source
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from scipy.special import erf, logsumexp
 
 from rankprior.arrays import Floats, Ints
-from rankprior.catalogue.prior.evidence import GRID_REACH, quality_grid
+from rankprior.catalogue.evidence import GRID_REACH, quality_grid
 from rankprior.choice.pairs import Choices, Pairs
 from rankprior.choice.preference import Parameters, Structure, attention, probability
 

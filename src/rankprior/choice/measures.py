@@ -15,9 +15,9 @@ from rankprior.choice.options import DISPLAYS, PairOptions
 from rankprior.choice.pairs import Choices, Pairs
 from rankprior.choice.preference import RULE_SCORES
 from rankprior.choice.reading import read_choices, read_pairs
-from rankprior.tables.errors import InputError, listing, require_choice
-from rankprior.tables.names import chosen_column
-from rankprior.tables.sources import Source
+from rankprior.errors import InputError, listing, require_choice
+from rankprior.io.names import chosen_column
+from rankprior.io.sources import Source
 
 type Score = str | Callable[[Floats, Floats], Floats]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from rankprior.catalogue.prior.evidence import quality_grid
+from rankprior.catalogue.evidence import quality_grid
 from rankprior.choice.likelihood import Tally
 from rankprior.choice.preference import VECTORS, Structure
 from rankprior.inference.hyperpriors import add_variable

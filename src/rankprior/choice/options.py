@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from rankprior.tables.options import FileOptions, Span
+from rankprior.io.options import FileOptions, Span
 
 DISPLAYS = ("complete", "proportion", "counts")
 RULES = ("proportion", "difference", "laplace", "wilson")

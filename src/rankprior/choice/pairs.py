@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Floats, Ints, distinct_rows, ratio
-from rankprior.tables.scale import Scale
+from rankprior.scale import Scale
 
 # Differences much smaller than these, in share and in log count, go unnoticed.
 NOTICED_SHARE, NOTICED_COUNT = 0.01, 0.05

@@ -19,9 +19,9 @@ from rankprior.choice.result import (
     shipped_for,
     thinned,
 )
-from rankprior.tables.errors import InputError, interval_tails
-from rankprior.tables.own_columns import beside
-from rankprior.tables.sources import Source
+from rankprior.errors import InputError, interval_tails
+from rankprior.io.own_columns import beside
+from rankprior.io.sources import Source
 
 PAIRS_AT_ONCE = 200
 

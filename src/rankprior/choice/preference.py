@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from rankprior.arrays import Floats
-from rankprior.catalogue import scores
 from rankprior.choice.options import DISPLAYS
 from rankprior.choice.pairs import NOTICED_SHARE, Pairs
-from rankprior.tables.scale import Scale
+from rankprior.counts import scores
+from rankprior.scale import Scale
 
 WILSON_90 = 1.6448536269514722
 RULE_SCORES: dict[str, Callable[[Floats, Floats], Floats]] = {

@@ -9,21 +9,21 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Floats, Ints
-from rankprior.catalogue.counts import place_levels
-from rankprior.catalogue.reading.level_names import level_families
 from rankprior.choice.options import DISPLAYS, PairOptions
 from rankprior.choice.pairs import Choices, Pairs, above_each_level
-from rankprior.tables.cells import Cells, collect_rows
-from rankprior.tables.errors import InputError, listing, require_choice
-from rankprior.tables.names import candidates, chosen_column, only, vocabulary
-from rankprior.tables.numbers import read_count_columns, read_ratings_column
-from rankprior.tables.options import given_options
-from rankprior.tables.own_columns import other_columns
-from rankprior.tables.scale import VOTES, Scale, declared_scale
-from rankprior.tables.sources import Source, open_table
-from rankprior.tables.table import Table
-from rankprior.tables.totals import without_totals
-from rankprior.tables.vocabulary import CATALOGUE_ROLES, USER_NAMES
+from rankprior.counts.catalogue import place_levels
+from rankprior.counts.reading.level_names import level_families
+from rankprior.errors import InputError, listing, require_choice
+from rankprior.io.cells import Cells, collect_rows
+from rankprior.io.names import candidates, chosen_column, only, vocabulary
+from rankprior.io.numbers import read_count_columns, read_ratings_column
+from rankprior.io.options import given_options
+from rankprior.io.own_columns import other_columns
+from rankprior.io.sources import Source, open_table
+from rankprior.io.table import Table
+from rankprior.io.totals import without_totals
+from rankprior.io.vocabulary import CATALOGUE_ROLES, USER_NAMES
+from rankprior.scale import VOTES, Scale, declared_scale
 
 FIVE_STARS = Scale.spanning(1, 5, 1)
 SIDES = {

@@ -10,19 +10,19 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from rankprior.arrays import Flags, Floats, frozen, in_blocks
-from rankprior.catalogue.reading.options import ReadOptions
 from rankprior.choice.likelihood import Tally
 from rankprior.choice.options import Display, PairOptions
 from rankprior.choice.pairs import Pairs
 from rankprior.choice.preference import VECTORS, Parameters, Structure
 from rankprior.choice.reading import read_choices
+from rankprior.counts.reading.options import ReadOptions
 from rankprior.inference.diagnostics import Diagnostics
 from rankprior.inference.draws import as_tree, parameter_table
-from rankprior.inference.storage import decoding, describe, read_json, write_json
-from rankprior.tables.atomic import PathLike
-from rankprior.tables.printing import Parts, Printable
-from rankprior.tables.scale import Scale
-from rankprior.tables.sources import Source
+from rankprior.io.atomic import PathLike
+from rankprior.io.printing import Parts, Printable
+from rankprior.io.sources import Source
+from rankprior.scale import Scale
+from rankprior.storage import decoding, describe, read_json, write_json
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -13,9 +13,9 @@ from rankprior.choice.options import PairOptions
 from rankprior.choice.prediction import read_for_model
 from rankprior.choice.preference import attention, probability
 from rankprior.choice.result import Model
-from rankprior.tables.errors import InputError, reject_unknown, require_at_least
-from rankprior.tables.names import candidates, vocabulary
-from rankprior.tables.sources import Source
+from rankprior.errors import InputError, reject_unknown, require_at_least
+from rankprior.io.names import candidates, vocabulary
+from rankprior.io.sources import Source
 
 MOST_CHOICES = 50_000_000
 

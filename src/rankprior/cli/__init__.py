@@ -12,7 +12,7 @@ from cyclopts import App, Group, Parameter
 
 from rankprior.cli import catalogue, choice, export, raters, report, simulate, tuning
 from rankprior.cli.flags import refuse_flag
-from rankprior.tables.errors import RankpriorError
+from rankprior.errors import RankpriorError
 
 
 def build_app() -> App:

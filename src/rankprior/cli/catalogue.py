@@ -22,8 +22,8 @@ from rankprior.cli.flags import (
     read_utilities,
 )
 from rankprior.cli.output import checked_options, emit
-from rankprior.tables.errors import InputError, flag
-from rankprior.tables.options import split_list
+from rankprior.errors import InputError, flag
+from rankprior.io.options import split_list
 
 
 def rank(
@@ -134,7 +134,7 @@ def slate(
     """
     import pandas as pd
 
-    from rankprior.inference.storage import is_posterior
+    from rankprior.storage import is_posterior
 
     options = checked_options(output, (file, prior), groups, reading)
     if not is_posterior(file):

@@ -50,7 +50,7 @@ def export(
     rating
         The column of single ratings, for an aggregate to use with GROUP BY.
     """
-    from rankprior.tables.atomic import replacing
+    from rankprior.io.atomic import replacing
 
     checked_options(output, (prior,), is_table=False)
     worth = read_utilities(utilities)

@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter, validators
 
-from rankprior.catalogue.reading.options import ColumnOptions, GroupOptions
 from rankprior.choice.options import ChoiceColumns, Display, DisplayOptions
+from rankprior.counts.reading.options import ColumnOptions, GroupOptions
+from rankprior.errors import InputError
+from rankprior.io.options import FileOptions, RatingColumns
 from rankprior.raters.options import WorkerColumns
-from rankprior.tables.errors import InputError
-from rankprior.tables.options import FileOptions, RatingColumns
 
 File = Annotated[
     str, Parameter(help="A CSV, TSV, Parquet, JSON Lines or xlsx file, or - for standard input.")

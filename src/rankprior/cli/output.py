@@ -18,8 +18,8 @@ def checked_options(
     is_table: bool = True,
 ) -> dict[str, Any]:
     """Merge a command's flags, refusing a bad destination before any work is done."""
-    from rankprior.tables.atomic import check_target
-    from rankprior.tables.writing import check_format
+    from rankprior.io.atomic import check_target
+    from rankprior.io.writing import check_format
 
     options = merged(*flags)
     if output is not None:
@@ -31,7 +31,7 @@ def checked_options(
 
 def emit(table: "pd.DataFrame", output: Path | None, top: int | None = None) -> None:
     """Write a table to a file, draw it on a terminal, or pipe it as CSV."""
-    from rankprior.tables.writing import print_csv, write_table
+    from rankprior.io.writing import print_csv, write_table
 
     table = table if top is None else table.head(top)
     if output is not None:

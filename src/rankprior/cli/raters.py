@@ -22,8 +22,8 @@ from rankprior.cli.flags import (
     read_assignments,
     read_gold,
 )
+from rankprior.errors import InputError
 from rankprior.raters.options import MOST_SWEEPS
-from rankprior.tables.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,8 +76,8 @@ def raters(
     most_sweeps
         The longest that a Gibbs chain may run.
     """
-    from rankprior.tables.atomic import check_folder, make_folder
-    from rankprior.tables.writing import write_table
+    from rankprior.io.atomic import check_folder, make_folder
+    from rankprior.io.writing import write_table
 
     names = ("tasks", "workers", "shift", *ANALYSES, *CHECKS)
     check_folder(output, [*(f"{name}.csv" for name in names), "fit.nc"], file)

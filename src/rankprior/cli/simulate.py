@@ -16,7 +16,7 @@ from rankprior.cli.flags import (
     read_numbers,
 )
 from rankprior.cli.output import checked_options, emit
-from rankprior.tables.options import split_list
+from rankprior.io.options import split_list
 
 Prior = Annotated[str, Parameter(help="The saved or shipped prior that items come from.")]
 Items = Annotated[int, Parameter(help="How many items.")]

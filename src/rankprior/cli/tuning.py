@@ -17,7 +17,7 @@ from rankprior.cli.flags import (
     read_numbers,
 )
 from rankprior.cli.output import checked_options, emit
-from rankprior.tables.options import split_list
+from rankprior.io.options import split_list
 
 
 def evaluate(

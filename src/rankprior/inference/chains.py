@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from rankprior.arrays import Floats, threads
 from rankprior.inference.diagnostics import MAX_R_HAT, Diagnostics, judge_chains
-from rankprior.tables.progress import REPORT_SECONDS
+from rankprior.progress import REPORT_SECONDS
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from rankprior.tables.errors import RankpriorError
+from rankprior.errors import RankpriorError
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from rankprior.tables.errors import interval_tails
+from rankprior.errors import interval_tails
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -10,12 +10,12 @@ import pymc as pm
 import xarray as xr
 
 from rankprior.arrays import Floats
+from rankprior.errors import InputError, require_choice
 from rankprior.inference.density import Density
 from rankprior.inference.diagnostics import CHAINS, ConvergenceError, Diagnostics
 from rankprior.inference.draws import as_tree
 from rankprior.inference.importance import find_modes, importance_sample
-from rankprior.tables.errors import InputError, require_choice
-from rankprior.tables.progress import reporting
+from rankprior.progress import reporting
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.transforms import IntervalTransform
 
+from rankprior.errors import InputError, reject_unknown
 from rankprior.inference.interpreter import interpret
-from rankprior.inference.storage import describe
-from rankprior.tables.errors import InputError, reject_unknown
+from rankprior.storage import describe
 
 type Hyperpriors = Mapping[str, Any]
 """By name: text such as `"HalfNormal(sigma=1)"`, a PyMC `.dist()`, or a fixed value."""

@@ -8,7 +8,7 @@ import pymc as pm
 import xarray as xr
 
 from rankprior.inference.diagnostics import CHAINS, Diagnostics, judge_chains
-from rankprior.tables.progress import reporting
+from rankprior.progress import reporting
 
 log = logging.getLogger(__name__)
 

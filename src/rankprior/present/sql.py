@@ -9,13 +9,13 @@ import numpy as np
 from sqlglot import Dialects, exp
 
 from rankprior.arrays import Floats
-from rankprior.catalogue.counts import Catalogue, totals
-from rankprior.catalogue.posterior.utilities import Utilities, utility_per_level
-from rankprior.catalogue.prior.result import PriorLike, as_prior
-from rankprior.catalogue.prior.value import Prior
+from rankprior.catalogue.prior import Prior
+from rankprior.catalogue.result import PriorLike, as_prior
 from rankprior.catalogue.simulation.catalogues import true_shares
-from rankprior.tables.errors import InputError, require_choice
-from rankprior.tables.options import split_list
+from rankprior.counts.catalogue import Catalogue, totals
+from rankprior.errors import InputError, require_choice
+from rankprior.io.options import split_list
+from rankprior.ranking.utilities import Utilities, utility_per_level
 
 ALIASES = {"postgresql": "postgres", "sqlserver": "tsql", "mssql": "tsql"}
 # Languages that SQLGlot only reads.

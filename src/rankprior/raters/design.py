@@ -9,10 +9,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from rankprior.arrays import Flags, Floats
+from rankprior.errors import InputError
 from rankprior.raters.options import Settings
 from rankprior.raters.panel import Panel
 from rankprior.raters.saturation import saturated
-from rankprior.tables.errors import InputError
 
 SHIFTS = {"top": "top_shift", "bottom": "bottom_shift"}
 # In standard deviations of the ratings. It keeps a perfectly predictable worker's precision finite.

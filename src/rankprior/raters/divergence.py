@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import rel_entr
 
+from rankprior.errors import InputError
 from rankprior.raters.panel import Panel
 from rankprior.raters.saturation import orders
-from rankprior.tables.errors import InputError
 
 MOST_BINS, MOST_ORDERS = 11, 12
 

@@ -7,21 +7,21 @@ from typing import Any, Unpack
 import numpy as np
 
 from rankprior.arrays import Seed
-from rankprior.raters.design import SHIFTS, Design
-from rankprior.raters.options import MOST_SWEEPS, Likelihood, PanelOptions, Sampler, Settings
-from rankprior.raters.reading import Gold, read_panels
-from rankprior.raters.result import RaterFit, SplitFit
-from rankprior.raters.sampling import Recipe, flat_draws
-from rankprior.raters.tables import shift_table, task_table, worker_table
-from rankprior.tables.errors import (
+from rankprior.errors import (
     InputError,
     interval_tails,
     reject_unknown,
     require_at_least,
     require_choice,
 )
-from rankprior.tables.options import given_options
-from rankprior.tables.sources import Source
+from rankprior.io.options import given_options
+from rankprior.io.sources import Source
+from rankprior.raters.design import SHIFTS, Design
+from rankprior.raters.options import MOST_SWEEPS, Likelihood, PanelOptions, Sampler, Settings
+from rankprior.raters.reading import Gold, read_panels
+from rankprior.raters.result import RaterFit, SplitFit
+from rankprior.raters.sampling import Recipe, flat_draws
+from rankprior.raters.tables import shift_table, task_table, worker_table
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import log_ndtr, logsumexp, softmax
 
 from rankprior.arrays import Floats
+from rankprior.errors import InputError
 from rankprior.raters.design import Design
 from rankprior.raters.tables import Draws
-from rankprior.tables.errors import InputError
 
 MOST_HELD_OUT = 150
 LONGEST_SEQUENCE = 200

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypedDict
 
-from rankprior.tables.options import FileOptions, Names, RatingColumns
+from rankprior.io.options import FileOptions, Names, RatingColumns
 
 
 class WorkerColumns(TypedDict, total=False):

@@ -10,7 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from rankprior.arrays import Flags, Floats, Ints
-from rankprior.tables.scale import Scale
+from rankprior.scale import Scale
 
 ENDS = ("top", "bottom")
 

@@ -8,12 +8,12 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from rankprior.arrays import Seed
+from rankprior.errors import InputError, require_at_least
 from rankprior.raters.design import Design
 from rankprior.raters.options import Settings
 from rankprior.raters.reading import read_panels
 from rankprior.raters.sampling import Recipe
 from rankprior.raters.simulation import panel
-from rankprior.tables.errors import InputError, require_at_least
 
 
 def shift_power(

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Floats
+from rankprior.errors import require_at_least
 from rankprior.raters.design import SHIFTS, Design
 from rankprior.raters.panel import ENDS, Panel
 from rankprior.raters.saturation import first_use, saturated
 from rankprior.raters.tables import Draws
-from rankprior.tables.errors import require_at_least
 
 
 def rate_in_sequence(design: Design, unshifted: Floats, shifts: Mapping[str, Floats]) -> Floats:

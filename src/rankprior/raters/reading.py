@@ -7,25 +7,25 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Floats
+from rankprior.errors import InputError, listing
+from rankprior.io.cells import Cells, collect_rows
+from rankprior.io.coding import Coding
+from rankprior.io.ids import id_text
+from rankprior.io.names import candidates, chosen_column, lookup, named, only
+from rankprior.io.numbers import read_count_columns, read_ratings_column
+from rankprior.io.options import split_list
+from rankprior.io.questions import question
+from rankprior.io.reshaping import key_columns, keyed, melted
+from rankprior.io.sources import Source, open_table
+from rankprior.io.survey import Survey
+from rankprior.io.table import Table
+from rankprior.io.times import read_times
+from rankprior.io.vocabulary import ITEM_TIERS, OPTIONAL_PANEL_ROLES, PANEL_ROLES
 from rankprior.raters.options import PanelOptions, Settings
 from rankprior.raters.panel import ENDS, Panel
 from rankprior.raters.saturation import RULES
 from rankprior.raters.scale import panel_scale, with_known_ends
-from rankprior.tables.cells import Cells, collect_rows
-from rankprior.tables.coding import Coding
-from rankprior.tables.errors import InputError, listing
-from rankprior.tables.ids import id_text
-from rankprior.tables.names import candidates, chosen_column, lookup, named, only
-from rankprior.tables.numbers import read_count_columns, read_ratings_column
-from rankprior.tables.options import split_list
-from rankprior.tables.questions import question
-from rankprior.tables.reshaping import key_columns, keyed, melted
-from rankprior.tables.scale import Scale
-from rankprior.tables.sources import Source, open_table
-from rankprior.tables.survey import Survey
-from rankprior.tables.table import Table
-from rankprior.tables.times import read_times
-from rankprior.tables.vocabulary import ITEM_TIERS, OPTIONAL_PANEL_ROLES, PANEL_ROLES
+from rankprior.scale import Scale
 
 type Gold = str | Mapping[Any, float]
 

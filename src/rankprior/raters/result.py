@@ -10,8 +10,11 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Seed
+from rankprior.errors import InputError
 from rankprior.inference.diagnostics import Diagnostics
 from rankprior.inference.draws import parameter_table
+from rankprior.io.atomic import PathLike
+from rankprior.io.printing import Parts, Printable
 from rankprior.raters import saturation
 from rankprior.raters.design import Design
 from rankprior.raters.divergence import divergence_by_task
@@ -19,9 +22,6 @@ from rankprior.raters.held_out import compare_on_held_out
 from rankprior.raters.panel import shuffled
 from rankprior.raters.predictive import predictive_check
 from rankprior.raters.sampling import Recipe, flat_draws
-from rankprior.tables.atomic import PathLike
-from rankprior.tables.errors import InputError
-from rankprior.tables.printing import Parts, Printable
 
 if TYPE_CHECKING:
     import pymc as pm

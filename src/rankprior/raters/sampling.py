@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from rankprior.errors import InputError, interval_tails
 from rankprior.inference.diagnostics import ConvergenceError, Diagnostics
 from rankprior.raters.design import Design
 from rankprior.raters.options import MOST_SWEEPS, Sampler
 from rankprior.raters.tables import MOST_DRAWS, Draws, shift_table
-from rankprior.tables.errors import InputError, interval_tails
 
 if TYPE_CHECKING:
     import pymc as pm

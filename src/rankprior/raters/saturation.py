@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Flags, Floats
+from rankprior.errors import InputError
 from rankprior.raters.panel import ENDS, Panel
-from rankprior.tables.errors import InputError
 
 RULES = ("sequence", "variance", "none")
 # Variance has collapsed below this share of its median, with the mean this near an end.

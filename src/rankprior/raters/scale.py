@@ -3,12 +3,12 @@
 import numpy as np
 
 from rankprior.arrays import Floats
+from rankprior.io.cells import Cells
+from rankprior.io.coding import Coding
+from rankprior.io.questions import question
+from rankprior.io.scale_finding import settle_scale
 from rankprior.raters.options import Settings
-from rankprior.tables.cells import Cells
-from rankprior.tables.coding import Coding
-from rankprior.tables.questions import question
-from rankprior.tables.scale import MAX_LEVELS, TOLERANCE, Scale, declared_scale
-from rankprior.tables.scale_finding import settle_scale
+from rankprior.scale import MAX_LEVELS, TOLERANCE, Scale, declared_scale
 
 # Ratings on a finer grid than this are measurements, unless a scale is declared.
 MOST_INFERRED_LEVELS = 201

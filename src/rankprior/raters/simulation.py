@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Floats, Ints, Seed
+from rankprior.errors import InputError, require_at_least, require_choice
 from rankprior.raters.design import Design
 from rankprior.raters.options import Settings
 from rankprior.raters.panel import Panel
 from rankprior.raters.predictive import rate_in_sequence
-from rankprior.tables.errors import InputError, require_at_least, require_choice
-from rankprior.tables.scale import ScaleLike, declared_scale
+from rankprior.scale import ScaleLike, declared_scale
 
 type Presentation = Literal["forward_reverse", "forward", "random", "none"]
 

@@ -9,15 +9,15 @@ import pandas as pd
 import xarray as xr
 
 from rankprior.inference.diagnostics import Diagnostics
-from rankprior.inference.netcdf import dataset_as_table, table_as_dataset, write_netcdf
-from rankprior.inference.storage import decoding, describe
+from rankprior.io.atomic import PathLike
 from rankprior.raters.design import Design
+from rankprior.raters.netcdf import dataset_as_table, table_as_dataset, write_netcdf
 from rankprior.raters.options import Settings
 from rankprior.raters.panel import Panel
 from rankprior.raters.result import RaterFit, SplitFit
 from rankprior.raters.sampling import Recipe
-from rankprior.tables.atomic import PathLike
-from rankprior.tables.scale import Scale
+from rankprior.scale import Scale
+from rankprior.storage import decoding, describe
 
 FORMAT, VERSION = "rankprior.raters", 1
 

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Floats, Seed
-from rankprior.catalogue.counts import Catalogue, raw_means, totals
-from rankprior.catalogue.posterior.api import posterior
-from rankprior.catalogue.posterior.draws import draw_shares
-from rankprior.catalogue.prior.fit import read_for_fit
-from rankprior.catalogue.prior.result import PriorFit, PriorLike, opened_prior
-from rankprior.catalogue.reading.options import PriorOptions
-from rankprior.tables.errors import InputError, interval_tails, require_at_least, require_choice
-from rankprior.tables.ids import sort_order
-from rankprior.tables.sources import Source
+from rankprior.catalogue.api import posterior
+from rankprior.catalogue.fit import read_for_fit
+from rankprior.catalogue.result import PriorFit, PriorLike, opened_prior
+from rankprior.counts.catalogue import Catalogue, raw_means, totals
+from rankprior.counts.reading.options import PriorOptions
+from rankprior.errors import InputError, interval_tails, require_at_least, require_choice
+from rankprior.io.ids import sort_order
+from rankprior.io.sources import Source
+from rankprior.ranking.draws import draw_shares
 
 MOST_ITEMS, MOST_DRAWS = 3000, 100_000
 FEW_RATINGS = 10
@@ -55,7 +55,7 @@ def predictive_check(
     by_id = sort_order(catalogue.items)
     some = catalogue.take(rng.permutation(by_id[totals(catalogue.counts)[by_id] > 0])[:MOST_ITEMS])
     if model is None:
-        from rankprior.catalogue.prior.learner import draw_priors
+        from rankprior.catalogue.learner import draw_priors
 
         priors = draw_priors(some, hyperpriors, draws, rng)
     else:

@@ -11,7 +11,6 @@ import pandas as pd
 from scipy.special import xlogy
 
 from rankprior.arrays import Floats, Ints, Seed
-from rankprior.catalogue.counts import Catalogue, raw_means, totals
 from rankprior.catalogue.evaluation.history import open_history
 from rankprior.catalogue.evaluation.methods import (
     FITTED,
@@ -22,14 +21,15 @@ from rankprior.catalogue.evaluation.methods import (
     predict,
     weighting_of,
 )
-from rankprior.catalogue.posterior.criteria import CLASSIC
-from rankprior.catalogue.posterior.ranking import best_first
-from rankprior.catalogue.prior.fit import split_options
-from rankprior.catalogue.prior.result import PriorLike
-from rankprior.catalogue.reading.options import PriorOptions
-from rankprior.tables.errors import InputError, require_at_least, require_choice
-from rankprior.tables.ids import sort_order
-from rankprior.tables.sources import Source
+from rankprior.catalogue.fit import split_options
+from rankprior.catalogue.result import PriorLike
+from rankprior.counts.catalogue import Catalogue, raw_means, totals
+from rankprior.counts.reading.options import PriorOptions
+from rankprior.errors import InputError, require_at_least, require_choice
+from rankprior.io.ids import sort_order
+from rankprior.io.sources import Source
+from rankprior.ranking.criteria import CLASSIC
+from rankprior.ranking.table import best_first
 
 log = logging.getLogger(__name__)
 

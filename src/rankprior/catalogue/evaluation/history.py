@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from rankprior.arrays import Ints
-from rankprior.catalogue.counts import Catalogue
-from rankprior.catalogue.reading.options import ReadOptions
-from rankprior.catalogue.reading.read import Expected, Reader, open_reader, read_expecting
-from rankprior.catalogue.reading.weights import Weights, time_column
-from rankprior.catalogue.weighting import Weighting
-from rankprior.tables.errors import InputError
-from rankprior.tables.ids import sort_order
-from rankprior.tables.sources import Source
+from rankprior.counts.catalogue import Catalogue
+from rankprior.counts.reading.options import ReadOptions
+from rankprior.counts.reading.read import Expected, Reader, open_reader, read_expecting
+from rankprior.counts.reading.weights import Weights, time_column
+from rankprior.counts.weighting import Weighting
+from rankprior.errors import InputError
+from rankprior.io.ids import sort_order
+from rankprior.io.sources import Source
 
 WEIGHTING_OPTIONS = ("weight", "half_life", "as_of")
 UNWEIGHTED = Weighting()

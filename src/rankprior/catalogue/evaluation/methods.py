@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 
 from rankprior.arrays import Floats
-from rankprior.catalogue.counts import Catalogue, totals
-from rankprior.catalogue.posterior.criteria import (
+from rankprior.catalogue.fit import fit_prior
+from rankprior.catalogue.grouping import require_attributes
+from rankprior.catalogue.prior import Prior
+from rankprior.catalogue.result import PriorLike, as_prior
+from rankprior.counts.catalogue import Catalogue, totals
+from rankprior.counts.scores import weight_of_average
+from rankprior.counts.weighting import Weighting
+from rankprior.errors import InputError, listing
+from rankprior.io.options import split_list
+from rankprior.ranking.criteria import (
     CLASSIC,
     Criterion,
     Formula,
     apply_formula,
     jacobs_counts,
 )
-from rankprior.catalogue.prior.fit import fit_prior
-from rankprior.catalogue.prior.grouping import require_attributes
-from rankprior.catalogue.prior.result import PriorLike, as_prior
-from rankprior.catalogue.prior.value import Prior
-from rankprior.catalogue.scores import weight_of_average
-from rankprior.catalogue.weighting import Weighting
-from rankprior.tables.errors import InputError, listing
-from rankprior.tables.options import split_list
 
 type Method = PriorLike | Formula | Mapping[str, Any]
 """A prior, a function of (counts, levels), a classic score's name, or options for `fit_prior`."""

@@ -8,16 +8,16 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from rankprior.tables.cells import Cells, collect_rows
-from rankprior.tables.errors import InputError, listing, require_at_least
-from rankprior.tables.ids import id_text, join_keys
-from rankprior.tables.names import candidates, chosen_column, lookup, plain
-from rankprior.tables.options import FileOptions, given_options
-from rankprior.tables.order import stated_order
-from rankprior.tables.sources import Source, open_table
-from rankprior.tables.table import Table
-from rankprior.tables.totals import without_totals
-from rankprior.tables.vocabulary import ITEM_TIERS
+from rankprior.errors import InputError, listing, require_at_least
+from rankprior.io.cells import Cells, collect_rows
+from rankprior.io.ids import id_text, join_keys
+from rankprior.io.names import candidates, chosen_column, lookup, plain
+from rankprior.io.options import FileOptions, given_options
+from rankprior.io.order import stated_order
+from rankprior.io.sources import Source, open_table
+from rankprior.io.table import Table
+from rankprior.io.totals import without_totals
+from rankprior.io.vocabulary import ITEM_TIERS
 
 
 def compare_order(

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Floats, Seed
-from rankprior.catalogue.counts import totals
-from rankprior.catalogue.posterior.api import posterior
-from rankprior.catalogue.posterior.ranking import best_first
-from rankprior.catalogue.posterior.utilities import Utilities, utility_per_level
-from rankprior.catalogue.prior.result import PriorLike
-from rankprior.catalogue.reading.options import PriorOptions
-from rankprior.tables.errors import InputError, require_at_least
-from rankprior.tables.ids import sort_order
-from rankprior.tables.sources import Source
+from rankprior.catalogue.api import posterior
+from rankprior.catalogue.result import PriorLike
+from rankprior.counts.catalogue import totals
+from rankprior.counts.reading.options import PriorOptions
+from rankprior.errors import InputError, require_at_least
+from rankprior.io.ids import sort_order
+from rankprior.io.sources import Source
+from rankprior.ranking.table import best_first
+from rankprior.ranking.utilities import Utilities, utility_per_level
 
 
 def sensitivity(

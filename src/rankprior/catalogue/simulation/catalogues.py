@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Floats, Seed
-from rankprior.catalogue.counts import Catalogue, empty_counts
-from rankprior.catalogue.posterior.draws import draw_shares
-from rankprior.catalogue.prior.result import PriorLike, as_prior
-from rankprior.catalogue.prior.value import Prior
-from rankprior.tables.errors import InputError, require_at_least
+from rankprior.catalogue.prior import Prior
+from rankprior.catalogue.result import PriorLike, as_prior
+from rankprior.counts.catalogue import Catalogue, empty_counts
+from rankprior.errors import InputError, require_at_least
+from rankprior.ranking.draws import draw_shares
 
 
 def catalogue(

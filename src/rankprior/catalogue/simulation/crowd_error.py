@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Seed
-from rankprior.tables.errors import InputError, require_at_least
+from rankprior.errors import InputError, require_at_least
 
 MOST_GUESSES = 200_000_000
 

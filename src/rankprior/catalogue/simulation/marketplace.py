@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Floats, Ints, Seed
-from rankprior.catalogue.posterior.criteria import CLASSIC
-from rankprior.catalogue.posterior.draws import draw_utilities
-from rankprior.catalogue.prior.result import PriorLike, as_prior
-from rankprior.catalogue.prior.value import Prior
+from rankprior.catalogue.prior import Prior
+from rankprior.catalogue.result import PriorLike, as_prior
 from rankprior.catalogue.simulation.catalogues import true_shares
-from rankprior.tables.errors import require_at_least, require_choice
-from rankprior.tables.options import split_list
+from rankprior.errors import require_at_least, require_choice
+from rankprior.io.options import split_list
+from rankprior.ranking.criteria import CLASSIC
+from rankprior.ranking.draws import draw_utilities
 
 FOUND_AT = 20
 

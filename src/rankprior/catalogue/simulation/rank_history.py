@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Ints, Seed
-from rankprior.catalogue.counts import Catalogue, totals
 from rankprior.catalogue.evaluation.history import History, open_history
 from rankprior.catalogue.evaluation.methods import (
     FITTED,
@@ -17,12 +16,13 @@ from rankprior.catalogue.evaluation.methods import (
     predict,
     weighting_of,
 )
-from rankprior.catalogue.prior.fit import fit_prior
-from rankprior.catalogue.reading.options import ReadOptions
-from rankprior.tables.errors import InputError, listing, require_at_least
-from rankprior.tables.ids import id_text
-from rankprior.tables.options import given_options, split_list
-from rankprior.tables.sources import Source
+from rankprior.catalogue.fit import fit_prior
+from rankprior.counts.catalogue import Catalogue, totals
+from rankprior.counts.reading.options import ReadOptions
+from rankprior.errors import InputError, listing, require_at_least
+from rankprior.io.ids import id_text
+from rankprior.io.options import given_options, split_list
+from rankprior.io.sources import Source
 
 
 def rank_history(

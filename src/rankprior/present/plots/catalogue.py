@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from rankprior.catalogue.counts import raw_means, totals
-from rankprior.catalogue.posterior.draws import draw_shares
-from rankprior.catalogue.posterior.snapshot import Posterior
+from rankprior.counts.catalogue import raw_means, totals
+from rankprior.io.names import candidates, vocabulary
 from rankprior.present.plots.style import (
     BLUE,
     GREY,
@@ -20,7 +19,8 @@ from rankprior.present.plots.style import (
     literal,
     plain_log,
 )
-from rankprior.tables.names import candidates, vocabulary
+from rankprior.ranking.draws import draw_shares
+from rankprior.ranking.posterior import Posterior
 
 PRIOR_DRAWS, MOST_DOTS = 40_000, 20_000
 

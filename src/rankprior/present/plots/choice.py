@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 
 from rankprior.choice.design import BINS
 from rankprior.choice.options import Display
+from rankprior.errors import InputError
 from rankprior.present.plots.style import BLUE, GREY, axes, dots
-from rankprior.tables.errors import InputError
 
 SHARES = ("0-25%", "25-50%", "50-75%", "75-100%")
 

@@ -6,10 +6,10 @@ from typing import Any, Literal
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from rankprior.errors import require_choice
 from rankprior.present.plots.style import BLUE, GREY, ORANGE, SERIES, axes, dots, legend, literal
 from rankprior.raters.result import RaterFit
 from rankprior.raters.saturation import FEWEST_WORKERS, MIXED
-from rankprior.tables.errors import require_choice
 
 MOST_NAMED, MOST_INTERVALS = 8, 300
 

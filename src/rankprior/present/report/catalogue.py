@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rankprior.catalogue.api import posterior
 from rankprior.catalogue.evaluation.held_out import evaluate
-from rankprior.catalogue.posterior.api import posterior
-from rankprior.catalogue.prior.fit import learn, read_for_fit
-from rankprior.catalogue.prior.result import INDISTINGUISHABLE, PriorLike
-from rankprior.catalogue.prior.value import Prior
+from rankprior.catalogue.fit import learn, read_for_fit
+from rankprior.catalogue.prior import Prior
+from rankprior.catalogue.result import INDISTINGUISHABLE, PriorLike
+from rankprior.errors import InputError
+from rankprior.io.sources import Source
 from rankprior.present.plots import catalogue as plots
 from rankprior.present.report.page import RANGE, Grid, Page, Picture, Section
-from rankprior.tables.errors import InputError
-from rankprior.tables.sources import Source
 
 TOP, MOVERS, FEW_RATINGS = 15, 5, 20
 RANKED = {

@@ -12,9 +12,9 @@ from rankprior.choice.pairs import Pairs
 from rankprior.choice.prediction import predicted_shares
 from rankprior.choice.reading import read_choices
 from rankprior.choice.result import ChoiceFit
+from rankprior.io.sources import Source
 from rankprior.present.plots import choice as plots
 from rankprior.present.report.page import RANGE, Grid, Page, Picture, Section
-from rankprior.tables.sources import Source
 
 MEANINGS = {
     "prior_mean": "What people expect of an unrated item, from 0 to 1",

@@ -6,10 +6,10 @@ from functools import partial
 
 import pandas as pd
 
+from rankprior.errors import InputError
 from rankprior.present.plots import raters as plots
 from rankprior.present.report.page import RANGE, Grid, Page, Picture, Section
 from rankprior.raters.result import RaterFit, SplitFit
-from rankprior.tables.errors import InputError
 
 SHOWN = 10
 TASKS = {"task": "Task", "score": "Score", **RANGE, "n": "Ratings", "raw_mean": "Plain mean"}

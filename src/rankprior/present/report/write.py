@@ -4,24 +4,24 @@ import os
 from pathlib import Path
 from typing import Any, Literal
 
-from rankprior.catalogue.counts import Catalogue
-from rankprior.catalogue.prior.result import PriorLike
-from rankprior.catalogue.reading.layout import is_header
-from rankprior.catalogue.reading.options import PriorOptions
+from rankprior.catalogue.result import PriorLike
 from rankprior.choice.options import PairOptions
 from rankprior.choice.reading import has_pairs
+from rankprior.counts.catalogue import Catalogue
+from rankprior.counts.reading.layout import is_header
+from rankprior.counts.reading.options import PriorOptions
+from rankprior.errors import InputError, flag, listing, require_choice
+from rankprior.io.atomic import PathLike, check_target, replacing
+from rankprior.io.names import candidates
+from rankprior.io.options import FileOptions
+from rankprior.io.sources import Source, open_table, rereadable
+from rankprior.io.vocabulary import PANELLIST_NAMES
 from rankprior.present.report.catalogue import catalogue_page
 from rankprior.present.report.choice import choice_page
 from rankprior.present.report.raters import raters_page
 from rankprior.raters.fit import fit_raters
 from rankprior.raters.options import PanelOptions, WorkerColumns
 from rankprior.raters.result import RaterFit, SplitFit
-from rankprior.tables.atomic import PathLike, check_target, replacing
-from rankprior.tables.errors import InputError, flag, listing, require_choice
-from rankprior.tables.names import candidates
-from rankprior.tables.options import FileOptions
-from rankprior.tables.sources import Source, open_table, rereadable
-from rankprior.tables.vocabulary import PANELLIST_NAMES
 
 type Kind = Literal["auto", "catalogue", "raters", "choice"]
 

@@ -8,6 +8,7 @@ import pymc as pm
 import xarray as xr
 
 from rankprior.arrays import Floats
+from rankprior.errors import InputError
 from rankprior.inference.chains import run_chains
 from rankprior.inference.diagnostics import CHAINS, Diagnostics
 from rankprior.inference.draws import as_tree
@@ -16,7 +17,6 @@ from rankprior.raters.design import NOISE_FLOOR, Design
 from rankprior.raters.gibbs.scalars import FIRST_EFFECT, TASK_MEAN, Tables
 from rankprior.raters.gibbs.state import BIAS, FIRST_COLUMN, SLOPE, Data, State
 from rankprior.raters.gibbs.sweep import advance
-from rankprior.tables.errors import InputError
 
 GRID = 8001
 

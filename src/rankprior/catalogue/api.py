@@ -1,0 +1,102 @@
+"""From any source to a posterior or a ranking."""
+
+from typing import Unpack
+
+import pandas as pd
+
+from rankprior.arrays import Seed
+from rankprior.catalogue.fit import learn, read_for_fit, split_options
+from rankprior.catalogue.grouping import require_attributes
+from rankprior.catalogue.result import PriorLike, as_prior
+from rankprior.counts.reading.options import PriorOptions
+from rankprior.counts.reading.read import Expected, read_expecting
+from rankprior.counts.reading.remote import RemoteCatalogue
+from rankprior.errors import InputError, interval_tails
+from rankprior.io.sources import Source
+from rankprior.ranking.criteria import Criterion, Formula
+from rankprior.ranking.posterior import Posterior
+from rankprior.ranking.remote import ranked_on_spark
+from rankprior.ranking.utilities import Utilities, utility_per_level
+
+
+def posterior(
+    source: Source,
+    prior: PriorLike | None = None,
+    utilities: Utilities | None = None,
+    *,
+    seed: Seed = 0,
+    **options: Unpack[PriorOptions],
+) -> Posterior:
+    """Return the items' posteriors. The arguments are those of `rank`."""
+    return _posterior(source, prior, utilities, seed, options, remote=False)
+
+
+def _posterior(
+    source: Source,
+    prior: PriorLike | None,
+    utilities: Utilities | None,
+    seed: Seed,
+    options: PriorOptions,
+    remote: bool,
+) -> Posterior:
+    if prior is None:
+        catalogue, grouping = read_for_fit(source, options, remote)
+        values = utility_per_level(utilities, catalogue.scale)
+        return Posterior.of(catalogue, learn(catalogue, grouping, seed).prior, values)
+    given, (reading, grouping) = as_prior(prior), split_options(options)
+    if grouping:
+        raise InputError("A prior brings its own groups. Drop --prior, or the options for groups.")
+    columns = given.grouping.columns if given.grouping else []
+    expected = Expected(given.scale, given.weighting, remote=columns if remote else None)
+    catalogue = read_expecting(source, expected, reading)
+    require_attributes(catalogue, columns)
+    return Posterior.of(catalogue, given, utility_per_level(utilities, catalogue.scale))
+
+
+def rank(
+    source: Source,
+    prior: PriorLike | None = None,
+    by: str | Formula = "mean",
+    utilities: Utilities | None = None,
+    *,
+    interval: float = 0.9,
+    percentile: bool = False,
+    seed: Seed = 0,
+    **options: Unpack[PriorOptions],
+) -> pd.DataFrame:
+    """Rank items, best first, each with a score and an interval.
+
+    Parameters
+    ----------
+    source
+        A path, a data frame or a `Catalogue`.
+    prior
+        A `Prior`, a `PriorFit`, or the path or name of one. By default it is learned from `source`.
+    by
+        `"mean"` for posterior-expected utility; `"lower"`, `"quantile:0.1"` or `"loss:5"` for a
+        cautious order; the name of a classic score; or a function of `(counts, levels)`.
+    utilities
+        What each level is worth, keyed by level. By default, the level itself.
+    interval
+        The probability between `lower` and `upper`.
+    percentile
+        Add the share of items that score no higher, which is always above zero.
+    seed
+        Fixes the fit of the prior.
+    **options
+        `group`, `covariates` and `by_count`, and those of `read_ratings`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `item`, `rank`, `score`, `lower`, `upper`, `n`, `raw_mean` and `prior_share`, then the
+        source's other item columns. For a Spark DataFrame, the result is one too.
+    """
+    Criterion.read(by, interval_tails(interval)[0])  # a typing slip should not cost a fit
+    found = _posterior(source, prior, utilities, seed, options, remote=True)
+    table = found.table(by, interval, percentile)
+    return (
+        ranked_on_spark(found.catalogue, table)
+        if isinstance(found.catalogue, RemoteCatalogue)
+        else table
+    )

@@ -1,1 +1,0 @@
-"""Item posteriors and what is computed from them."""

@@ -1,1 +1,0 @@
-"""The prior as a value, its PyMC models, and fitting."""

@@ -1,0 +1,196 @@
+"""An item's hidden quality, given its count and sum.
+
+The log likelihood of a tilt is linear in the sum. So a higher sum moves weight only towards higher
+nodes, on any grid, and that is why raising a rating cannot lower a score.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from rankprior.arrays import Floats, distinct_rows
+from rankprior.catalogue.evidence import (
+    GRID_REACH,
+    LEAST_SHARE,
+    quality_grid,
+    tilt_per_logit,
+    tilted_logs,
+)
+
+FEWEST_NODES = 11
+# The scoring grid is even over the prior's bulk, and then stretches to 7 times as far, where
+# items lie that are unlike any in the catalogue.
+STRETCH, MOST_SCORING_NODES = 2.7, 401
+# How far, as a share of the scale, a score may lie outside the raw mean and the prior mean.
+LEEWAY = 0.009
+# Array elements in one block of work: few enough to stay in cache.
+BLOCK = 100_000
+FEW_ROWS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Quality:
+    """The mixture's hyperparameters by point. `places` are the levels, from 0 to 1.
+
+    `reach` is about the furthest that groups and covariates shift an item.
+    """
+
+    shares: Floats
+    concentrations: Floats
+    spreads: Floats
+    places: Floats
+    reach: float = 0.0
+
+    def pseudo_counts(self, nodes: int) -> Floats:
+        """Return the Dirichlets by point, node and level, on an even grid of quality."""
+        shares = self.at(np.outer(self.spreads, quality_grid(nodes)[0]))
+        return self.concentrations[:, None, None] * shares
+
+    def at(self, shifts: Floats) -> Floats:
+        """Return the expected shares by point, shift and level."""
+        return softmax(self._logs_at(shifts), axis=-1).clip(min=LEAST_SHARE)
+
+    def _logs_at(self, shifts: Floats) -> Floats:
+        return tilted_logs(self.shares[:, None], shifts[..., None], self.places, np.log)
+
+    @classmethod
+    def behind(
+        cls, pseudo_counts: Floats, node_weights: Floats, places: Floats, reach: float
+    ) -> "Quality | None":
+        """Return the hyperparameters that give these Dirichlets, if any do."""
+        nodes = len(node_weights)
+        qualities, weights = quality_grid(nodes)
+        if nodes < FEWEST_NODES or not np.allclose(node_weights, weights, rtol=1e-6, atol=0):
+            return None
+        middle, above = pseudo_counts[:, nodes // 2], pseudo_counts[:, nodes // 2 + 1]
+        shares = middle / middle.sum(axis=1, keepdims=True)
+        centred = places - (shares @ places)[:, None]
+        rise = np.log(above) - np.log(middle)
+        rise -= (shares * rise).sum(axis=1, keepdims=True)
+        with np.errstate(all="ignore"):
+            tilt = (shares * centred * rise).sum(axis=1) / (shares * centred**2).sum(axis=1)
+            spreads = abs(tilt) / tilt_per_logit(shares, places)[:, 0] / np.diff(qualities)[0]
+            found = cls(shares, middle.sum(axis=1), spreads, places, reach)
+            misses = abs(found.pseudo_counts(nodes) - pseudo_counts).max(axis=(1, 2))
+        return found if (misses <= 1e-7 * found.concentrations).all() else None
+
+    @cached_property
+    def node_shares(self) -> Floats:
+        """The expected shares by point, scoring node and level."""
+        return self.at(self._grid[0])
+
+    def variances_at(self, means: Floats) -> Floats:
+        """Return, by row and point, the variance of ratings at the quality that has each mean."""
+        return np.array([np.interp(means, *curve) for curve in self._variance_curves]).T
+
+    def averages(self, n: Floats, means: Floats, placed: Floats, values: Floats) -> Floats:
+        """Average values by point, node and kind over each row's posterior, for each point.
+
+        `means` are on `places`, and `placed` has offsets and their variances, or no columns.
+        """
+        if len(n) > FEW_ROWS:
+            first, which = distinct_rows([n, means, *placed.T])
+        else:
+            first = which = np.arange(len(n))
+        n, means, placed = n[first], means[first], placed[first]
+        values = np.concatenate([self._node_means[..., None], values], axis=-1)
+        found = self._averages(n, means, placed, values)
+
+        # A skewed prior can carry a posterior mean past both the raw mean and its own. Such a row
+        # is given the nearest raw mean that does not, which keeps the rows in their order.
+        weights = self.concentrations / (self.concentrations + n[:, None])
+        leeway = LEEWAY / weights.mean(axis=1)
+        weights /= weights.sum(axis=1, keepdims=True)
+        usual = self._unrated_means(placed)
+        pooled = (weights * found[..., 0]).sum(axis=1)
+        allowed = pooled.clip(np.minimum(means, usual) - leeway, np.maximum(means, usual) + leeway)
+        if (stray := np.flatnonzero(allowed != pooled)).size:
+            moved = self._means_giving(allowed[stray], n[stray], placed[stray], weights[stray])
+            found[stray] = self._averages(n[stray], moved, placed[stray], values)
+        return found[which, :, 1:]
+
+    def _means_giving(self, wanted: Floats, n: Floats, placed: Floats, weights: Floats) -> Floats:
+        """Bisect for the raw means under which the nodes' means average to `wanted`."""
+        means = np.full(len(n), 0.5)
+        for step in 0.5 ** np.arange(-2, 44):
+            found = self._averages(n, means, placed, self._node_means[..., None])[..., 0]
+            means += np.where((weights * found).sum(axis=1) < wanted, step, -step)
+        return means
+
+    def _unrated_means(self, placed: Floats) -> Floats:
+        if not placed.size:
+            return self._unrated_mean
+        nothing = np.zeros(len(placed))
+        found = self._averages(nothing, nothing, placed, self._node_means[..., None])
+        return found.mean(axis=(1, 2))
+
+    @cached_property
+    def _unrated_mean(self) -> Floats:
+        return self._unrated_means(np.zeros((1, 2)))
+
+    def _averages(self, n: Floats, means: Floats, placed: Floats, values: Floats) -> Floats:
+        """Counts reweight the nodes within a point only.
+
+        The points were learned from these same ratings, so reweighting them too would count each
+        item twice.
+        """
+        offsets, doubts = placed.T if placed.size else (0, 0)
+        concentrations = self.concentrations[:, None]
+        terms = np.ones((len(concentrations), len(n), 5))
+        # An item's own quirks make its ratings alike, so they count as fewer: the design effect.
+        terms[..., 0] = n * (concentrations + 1) / (concentrations + n)
+        terms[..., 1] = terms[..., 0] * means
+        terms[..., 2] = 1 / (self._deviations[:, None] ** 2 + doubts)
+        terms[..., 3] = terms[..., 2] * offsets
+        found = np.empty((len(n), len(values), values.shape[-1]))
+        step = BLOCK // self._node_means.size + 1
+        for at in range(0, len(n), step):
+            weights = terms[:, at : at + step] @ self._coefficients
+            weights -= weights.max(axis=-1, keepdims=True)
+            np.exp(np.maximum(weights, -200, out=weights), out=weights)  # subnormals are very slow
+            sums = weights @ values / weights.sum(axis=-1, keepdims=True)
+            found[at : at + step] = sums.swapaxes(0, 1)
+        return found
+
+    @cached_property
+    def _deviations(self) -> Floats:
+        return np.maximum(self.spreads, 1e-6)
+
+    @cached_property
+    def _grid(self) -> tuple[Floats, Floats]:
+        """Shifts by point and node, and the log of the width that each stands for."""
+        bulk = GRID_REACH * self._deviations + self.reach
+        # Ratings tell no more than `concentration` independent ones, each a third of a unit.
+        step = 1 / np.sqrt(4 / self._deviations**2 + self.concentrations / 3)
+        half = int(min(STRETCH * np.quantile(bulk / step, 0.9) + 1, MOST_SCORING_NODES // 2))
+        even = np.linspace(-STRETCH, STRETCH, 2 * half + 1)
+        return np.outer(bulk, np.sinh(even)), np.log(np.cosh(even))
+
+    @cached_property
+    def _coefficients(self) -> Floats:
+        """By point, term and node, what each of a row's terms adds to a node's log weight."""
+        shifts, widths = self._grid
+        tilts = shifts * tilt_per_logit(self.shares, self.places)
+        normalisers = logsumexp(self._logs_at(shifts), axis=-1)
+        parts = (
+            -normalisers,
+            tilts,
+            -(shifts**2) / 2,
+            shifts,
+            np.broadcast_to(widths, shifts.shape),
+        )
+        return np.stack(parts, axis=1)
+
+    @cached_property
+    def _node_means(self) -> Floats:
+        return self.node_shares @ self.places
+
+    @cached_property
+    def _variance_curves(self) -> list[tuple[Floats, Floats]]:
+        variances = (self.node_shares @ self.places**2 - self._node_means**2).clip(min=0)
+        return [
+            (np.r_[0, np.maximum.accumulate(means), 1], np.r_[0, own, 0])
+            for means, own in zip(self._node_means, variances, strict=True)
+        ]

@@ -1,0 +1,159 @@
+"""A fitted prior with the evidence that it can be trusted, and its saved form."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from rankprior.catalogue.prior import FORMAT, VERSION, Prior
+from rankprior.errors import InputError
+from rankprior.inference.diagnostics import Diagnostics
+from rankprior.inference.draws import as_tree, parameter_table
+from rankprior.io.atomic import PathLike
+from rankprior.io.printing import Parts, Printable
+from rankprior.storage import decoding, read_json, write_json
+
+if TYPE_CHECKING:
+    import pymc as pm
+    import xarray as xr
+
+INDISTINGUISHABLE = (
+    "The items differ no more than chance would make them: they cannot be told apart."
+)
+
+type PriorLike = Prior | PriorFit | PathLike
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PriorFit(Printable):
+    """The result of `fit_prior`.
+
+    Attributes
+    ----------
+    prior
+        The prior, for ranking.
+    diagnostics
+        The sampler and its convergence.
+    hyperpriors
+        The hyperpriors that were used.
+    items, items_used
+        How many rated items there were, and how many of them the fit used.
+    distinguishable
+        Whether the items' means differ by more than chance.
+    """
+
+    prior: Prior
+    diagnostics: Diagnostics
+    hyperpriors: Mapping[str, str]
+    items: int
+    items_used: int
+    distinguishable: bool
+    _idata: Callable[[], "xr.DataTree"]
+    _model: "pm.Model | None" = None
+
+    @cached_property
+    def idata(self) -> "xr.DataTree":
+        """Draws of the hyperparameters, for ArviZ."""
+        return self._idata()
+
+    @property
+    def model(self) -> "pm.Model":
+        """The PyMC model that was fitted."""
+        if self._model is None:
+            raise AttributeError("A saved fit holds no ratings, and so no model. Fit it again.")
+        return self._model
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """Shifts in logits: a covariate's per unit, and a group's with its unrated `score`."""
+        grouping, prior = self.prior.grouping, self.prior
+        if grouping is None:
+            raise AttributeError("This prior was fitted without groups or covariates.")
+        tables = []
+        for name, own in grouping.groups.items():
+            placed = np.column_stack([np.add(own.shifts, own.baseline), own.variances])
+            unrated = np.hstack([np.zeros((len(placed), len(prior.scale))), placed])
+            columns = {
+                "shift": placed[:, 0],
+                "sd": np.sqrt(placed[:, 1]),
+                "score": prior.expected(unrated, prior.scale.values),
+            }
+            tables.append(pd.DataFrame({"column": name, "group": own.labels, **columns}))
+        tables += [
+            pd.DataFrame({"column": [name], "shift": own.per_unit})
+            for name, own in grouping.covariates.items()
+        ]
+        return pd.concat(tables, ignore_index=True)
+
+    @property
+    def description(self) -> str:
+        """The prior, its source and its convergence, in a line."""
+        sample = f"a balanced sample of {self.items_used:,} of " * (self.items_used < self.items)
+        return f"{self.prior}, learned from {sample}{self.items:,} rated items. {self.diagnostics}"
+
+    def summary(self, interval: float = 0.9) -> pd.DataFrame:
+        """Return each hyperparameter's mean and interval."""
+        return parameter_table(self.idata, self.hyperpriors, interval)
+
+    def _parts(self) -> Parts:
+        return [self.description, *[INDISTINGUISHABLE] * (not self.distinguishable), self.summary()]
+
+    def save(self, path: PathLike) -> None:
+        """Write the prior, the diagnostics and the draws as JSON."""
+        draws = {
+            str(name): values
+            for name, values in self.idata["posterior"].data_vars.items()
+            if not str(name).endswith(("__", "_z"))
+        }
+        fit = {
+            "diagnostics": asdict(self.diagnostics),
+            "hyperpriors": dict(self.hyperpriors),
+            "items": self.items,
+            "items_used": self.items_used,
+            "distinguishable": self.distinguishable,
+        }
+        posterior = {
+            "coords": {
+                str(dim): values[dim].to_numpy().tolist()
+                for values in draws.values()
+                for dim in values.dims[2:]
+            },
+            "dims": {name: values.dims[2:] for name, values in draws.items()},
+            "draws": {name: values.to_numpy().tolist() for name, values in draws.items()},
+        }
+        write_json(
+            path, FORMAT, VERSION, {**self.prior.to_dict(), "fit": fit, "posterior": posterior}
+        )
+
+
+def load_prior(path: PathLike, document: Mapping[str, Any]) -> Prior | PriorFit:
+    """Rebuild whichever of the two was saved."""
+    with decoding(path, document, FORMAT, VERSION):
+        prior = Prior.from_dict(document, document["version"])
+        if "fit" not in document:
+            return prior
+        fit = {**document["fit"], "diagnostics": Diagnostics(**document["fit"]["diagnostics"])}
+        draws, dims = document["posterior"]["draws"], document["posterior"]["dims"]
+        coords = document["posterior"]["coords"]
+        return PriorFit(prior, **fit, _idata=lambda: as_tree(draws, dims, coords))
+
+
+def as_prior(given: PriorLike) -> Prior:
+    found = opened_prior(given)
+    return found if isinstance(found, Prior) else found.prior
+
+
+def opened_prior(given: PriorLike) -> Prior | PriorFit:
+    """Accept a prior, a fit, or the path of either."""
+    if isinstance(given, str | os.PathLike):
+        given = load_prior(given, read_json(given))
+    if not isinstance(given, Prior | PriorFit):
+        raise InputError(
+            f"Expected a Prior, a PriorFit or a path, got {type(given).__name__}. "
+            "For pseudo-counts, use Prior.from_counts."
+        )
+    return given

@@ -1,0 +1,121 @@
+"""Folders and patterns: many files, read as one table."""
+
+import re
+from collections.abc import Collection, Sequence
+from itertools import takewhile
+from pathlib import Path
+from urllib.parse import unquote
+
+import duckdb
+import pyarrow as pa
+
+from rankprior.errors import InputError, listing
+from rankprior.io.engine import FileTable, exact_path, literal, quoted
+from rankprior.io.names import plain
+
+# Such a table's folder keeps deleted and rewritten rows. Only its log says which are current.
+TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+type Partitions = dict[str, list[str | None]]
+"""Each partition column's value for each file."""
+
+
+def refuse_versioned(name: str, files: Sequence[Path]) -> None:
+    for folder in sorted({parent for file in files for parent in file.absolute().parents}):
+        for pattern, kind in TABLE_LOGS.items():
+            if any(folder.glob(pattern)):
+                raise InputError(
+                    f"{name} holds files of the {kind} table {folder}, which may include deleted "
+                    "rows. Load the table with Spark, Polars or DuckDB and pass the data frame, "
+                    "or export it as Parquet."
+                )
+
+
+def partitions_of(source: object, files: Sequence[Path]) -> Partitions:
+    """Read folder names such as `year=2024` below the path that was given."""
+    given = Path(str(source)).expanduser()
+    fixed = takewhile(lambda part: not set("*?[") & set(part), given.parts)
+    depth = len(given.parts if given.is_dir() else list(fixed))
+    found = [
+        dict(unquote(part).split("=", 1) for part in file.parts[depth:-1] if part.find("=") > 0)
+        for file in files
+    ]
+    return {
+        key: [None if own.get(key, NO_VALUE) == NO_VALUE else own[key] for own in found]
+        for key in dict.fromkeys(key for own in found for key in own)
+    }
+
+
+def absent_from(columns: Sequence[str], partitions: Partitions) -> Partitions:
+    """A file's own column is the finer one, as its date is beside a folder's."""
+    taken = {name.casefold() for name in columns}
+    return {key: values for key, values in partitions.items() if key.casefold() not in taken}
+
+
+def read_parquet_files(
+    name: str,
+    files: Sequence[Path],
+    partitions: Partitions,
+    id_columns: Collection[str],
+    connection: duckdb.DuckDBPyConnection,
+) -> FileTable:
+    _require_one_schema(files, id_columns)
+    paths = ", ".join(literal(exact_path(file)) for file in files)
+    scan = f"read_parquet([{paths}], union_by_name = true, hive_partitioning = false)"
+    cells = ["*"]
+    for key, values in absent_from(connection.sql(f"FROM {scan}").columns, partitions).items():
+        whole = all(own is None or re.fullmatch(r"0|-?[1-9]\d{0,17}", own) for own in values)
+        listed = ", ".join("NULL" if own is None else literal(own) for own in values)
+        kind = "BIGINT" if whole else "VARCHAR"
+        cells.append(f"([{listed}]::{kind}[])[file_index::BIGINT + 1] AS {quoted(key)}")
+    return FileTable(name, connection.sql(f"SELECT {', '.join(cells)} FROM {scan}"))
+
+
+def require_same_columns(parts: Sequence[tuple[object, Sequence[str]]]) -> None:
+    """Take each file's name and columns."""
+    first, expected = parts[0]
+    for name, columns in parts:
+        if sorted(map(plain, columns)) != sorted(map(plain, expected)):
+            raise InputError(
+                f"{name} has the columns {listing(columns)}, but {first} has "
+                f"{listing(expected)}. Files that are read together need the same ones."
+            )
+
+
+def _require_one_schema(files: Sequence[Path], id_columns: Collection[str]) -> None:
+    """DuckDB would fill a missing column with nulls, and turn long ids into floats."""
+    import pyarrow.parquet as pq
+
+    seen: dict[str, tuple[Path, pa.Field]] = {}
+    names = []
+    for file in files:
+        try:
+            schema = pq.read_schema(file)
+        except pa.ArrowException as error:
+            raise InputError(f"{file} cannot be read: {error}") from error
+        fields = [field for field in schema if not field.name.startswith("__index_level_")]
+        names.append((file, [field.name for field in fields]))
+        for field in (own for own in fields if own.type != pa.null()):
+            other, earlier = seen.setdefault(plain(field.name), (file, field))
+            kinds = {_kind(field.type), _kind(earlier.type)}
+            is_id = plain(field.name) in id_columns or plain(field.name).endswith("id")
+            if field.name.casefold() != earlier.name.casefold() or (
+                len(kinds) > 1 and (is_id or kinds != {"integer", "float"})
+            ):
+                raise InputError(
+                    f"{file} has the column {field.name!r} as {field.type}, but {other} has "
+                    f"{earlier.name!r} as {earlier.type}. Save them with one name and type."
+                )
+    require_same_columns(names)
+
+
+def _kind(kind: pa.DataType) -> str:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    families = {
+        "integer": "int",
+        "float": "float|double|decimal",
+        "text": "string",
+        "time": "time|date",
+    }
+    return next((name for name, own in families.items() if re.search(own, str(kind))), str(kind))

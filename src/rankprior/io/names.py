@@ -1,0 +1,55 @@
+"""Find columns by their usual names."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+
+from rankprior.errors import InputError, flag, listing
+
+
+def plain(name: str) -> str:
+    """Reduce a name to letters and digits, so that `Item ID`, `itemId` and `item_id` agree."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def vocabulary(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+def candidates(columns: Sequence[str], *tiers: Collection[str]) -> list[str]:
+    """Return the columns that match the first tier of usual names that any column matches."""
+    matches = ([column for column in columns if plain(column) in tier] for tier in tiers)
+    return next(filter(None, matches), [])
+
+
+def named(columns: Sequence[str], wanted: object) -> list[str]:
+    """Return the columns that an option means: the exact name, or else its loose spellings."""
+    return [str(wanted)] if str(wanted) in columns else candidates(columns, {plain(str(wanted))})
+
+
+def lookup(columns: Sequence[str], wanted: object | None, *tiers: Collection[str]) -> list[str]:
+    """Return the columns that the user named or, failing that, those with a usual name."""
+    return candidates(columns, *tiers) if wanted is None else named(columns, wanted)
+
+
+def only(found: Sequence[str], role: str, source: str, columns: Sequence[str]) -> str:
+    """Return the one column for a role, or say which option settles it."""
+    option = flag(role)
+    if len(found) > 1:
+        raise InputError(
+            f"{source}: {listing(found)} could each be the {role} column. Choose with {option}."
+        )
+    if not found:
+        raise InputError(
+            f"{source} has no {role} column among {listing(columns)}. Name it with {option}."
+        )
+    return found[0]
+
+
+def chosen_column(columns: Sequence[str], wanted: object, role: str, source: str) -> str:
+    """Return the column that an option names."""
+    if not (found := named(columns, wanted)):
+        raise InputError(
+            f"{source} has no column {wanted!r} for --{role}. It has {listing(columns)}."
+        )
+    return only(found, role, source, columns)

@@ -1,0 +1,202 @@
+"""Every item's posterior under one prior: tables, draws, slates and updates."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from rankprior.arrays import Floats, Ints, Seed
+from rankprior.catalogue.prior import Prior
+from rankprior.counts.catalogue import Catalogue
+from rankprior.counts.reading.options import ReadOptions
+from rankprior.errors import InputError, interval_tails
+from rankprior.io.atomic import PathLike
+from rankprior.io.sources import Source
+from rankprior.ranking import decisions
+from rankprior.ranking.criteria import Criterion, Formula
+from rankprior.ranking.draws import draw_utilities
+from rankprior.ranking.layers import Layer, look_up
+from rankprior.ranking.slates import NOTHING, best_of
+from rankprior.ranking.table import ranked_table
+from rankprior.ranking.updates import updated
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+type Items = Iterable[Any] | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior:
+    """What is believed about each item's expected utility, given its ratings.
+
+    A snapshot never changes, so any number of threads may use it. Wherever ids are asked for,
+    an unknown one gets the prior.
+    """
+
+    layers: tuple[Layer, ...]
+
+    @classmethod
+    def of(cls, catalogue: Catalogue, prior: Prior, utilities: Floats) -> "Posterior":
+        return cls((Layer(catalogue, prior, utilities),))
+
+    @property
+    def prior(self) -> Prior:
+        return self.layers[0].prior
+
+    @property
+    def utilities(self) -> Floats:
+        """What each level is worth, from the lowest up."""
+        return self.layers[0].utilities
+
+    @property
+    def catalogue(self) -> Catalogue:
+        """The items and their current counts."""
+        return self._whole.catalogue
+
+    def __repr__(self) -> str:
+        return f"Posterior of {len(self.catalogue):,} items. {self.prior}."
+
+    def table(
+        self, by: str | Formula = "mean", interval: float = 0.9, percentile: bool = False
+    ) -> pd.DataFrame:
+        """Return every item, best first, as `rank` does."""
+        tails = interval_tails(interval)
+        return ranked_table(
+            self.catalogue,
+            self.prior,
+            self.utilities,
+            Criterion.read(by, tails[0]),
+            tails,
+            percentile,
+        )
+
+    def draw(self, items: Items = None, seed: Seed = None) -> Floats:
+        """Return one draw of expected utility for each item, as plain numbers."""
+        return draw_utilities(
+            self.prior, self._evidence(items)[1], self.utilities, 1, np.random.default_rng(seed)
+        )[0]
+
+    def sample(self, draws: int = 1000, items: Items = None, seed: Seed = 0) -> "xr.DataArray":
+        """Return draws of expected utility, labelled by `draw` and `item`."""
+        import xarray as xr
+
+        ids, rows = self._evidence(items)
+        decisions.check_size(draws, len(rows), bytes_each=8)
+        values = draw_utilities(
+            self.prior, rows, self.utilities, draws, np.random.default_rng(seed)
+        )
+        return xr.DataArray(
+            values, {"draw": np.arange(draws), "item": np.asarray(pd.Index(ids))}, name="utility"
+        )
+
+    def thompson(self, k: int, candidates: Items = None, seed: Seed = None) -> list[Any]:
+        """Draw once for every item or candidate, and return the `k` best ids, best first.
+
+        With one seed, a longer slate starts with the shorter one.
+        """
+        if not isinstance(k, int | np.integer) or k < 1:
+            raise InputError(f"A slate needs a whole number of items, 1 or more; got {k!r}.")
+        rng = np.random.default_rng(seed)
+        if candidates is not None:
+            ids, rows = self._evidence(candidates, distinct=True)
+            values = draw_utilities(self.prior, rows, self.utilities, 1, rng)[0]
+            return [ids[at] for at in best_of(values, k, rng).tolist()]
+        prior, base, changed = self.prior.at_random_point(rng), self.layers[0], self._changed
+        if changed is None:
+            return [base.ids[at] for at in base.index.top(k, prior, NOTHING, rng)[0].tolist()]
+        own = draw_utilities(prior, changed.rows, self.utilities, 1, rng)[0]
+        best = best_of(own, k, rng)
+        places, values = base.index.top(k, prior, self._overridden, rng)
+        ids = [base.ids[at] for at in places.tolist()] + [changed.ids[at] for at in best.tolist()]
+        return [
+            ids[at] for at in np.argsort(-np.append(values, own[best]), kind="stable")[:k].tolist()
+        ]
+
+    def prob_better(self, a: Any, b: Any, draws: int = 400_000, seed: Seed = 0) -> float:
+        """Return the chance that item `a` is better than `b`, by default to about 0.001."""
+        values = self._joint(self._evidence([a, b], distinct=True)[1], draws, seed)
+        signs = np.concatenate([np.sign(each[:, 0] - each[:, -1]) for each in values])
+        return float(0.5 + signs.mean() / 2)
+
+    def ranks(
+        self,
+        top: int = 10,
+        items: Items = None,
+        draws: int = 1000,
+        interval: float = 0.9,
+        seed: Seed = 0,
+    ) -> pd.DataFrame:
+        """Return each item's `expected_rank`, its interval, and its chance of the `top` places."""
+        ids, rows = self._evidence(items, distinct=True)
+        decisions.check_size(draws, len(rows), bytes_each=4)
+        table = decisions.rank_summary(
+            self._joint(rows, draws, seed), draws, len(rows), top, interval_tails(interval)
+        )
+        return decisions.labelled(table, ids, "expected_rank")
+
+    def expected_loss(self, items: Items = None, draws: int = 4000, seed: Seed = 0) -> pd.DataFrame:
+        """Return what choosing each item is expected to lose against the best of them."""
+        ids, rows = self._evidence(items, distinct=True)
+        decisions.check_size(draws, len(rows), bytes_each=1)
+        return decisions.labelled(
+            decisions.losses(self._joint(rows, draws, seed), draws), ids, "expected_loss"
+        )
+
+    def enough_ratings(
+        self, precision: float, items: Items = None, interval: float = 0.9
+    ) -> pd.DataFrame:
+        """Say whether each interval is within ± `precision`, or how many ratings it lacks."""
+        ids, rows = self._evidence(items)
+        return decisions.labelled(
+            decisions.shortfall(
+                self.prior, rows, self.utilities, precision, interval_tails(interval)
+            ),
+            ids,
+        )
+
+    def update(
+        self, add: Source = None, remove: Source = None, **options: Unpack[ReadOptions]
+    ) -> "Posterior":
+        """Return a new snapshot with ratings added and withdrawn; do both to change a rating.
+
+        The prior stays as it is. The options are those of `read_ratings`. Under decay, a later
+        `as_of` ages every item, which costs a pass over them all.
+        """
+        return replace(self, layers=updated(self.layers, add, remove, options))
+
+    def save(self, path: PathLike) -> None:
+        """Write the counts, the prior and the utilities as one Parquet file."""
+        from rankprior.ranking.storage import save_posterior
+
+        save_posterior(self, path)
+
+    @cached_property
+    def _changed(self) -> Layer | None:
+        return reduce(Layer.under, self.layers[1:]) if len(self.layers) > 1 else None
+
+    @cached_property
+    def _overridden(self) -> Ints:
+        return self.layers[0].positions(self._changed.ids) if self._changed else NOTHING
+
+    @cached_property
+    def _whole(self) -> Layer:
+        return self.layers[0].under(self._changed) if self._changed else self.layers[0]
+
+    def _evidence(self, items: Items, distinct: bool = False) -> tuple[Any, Floats]:
+        if items is None:
+            return self._whole.catalogue.items, self._whole.rows
+        if isinstance(items, str):
+            raise InputError(f"Expected a list of ids; got the text {items!r}.")
+        ids = items.tolist() if hasattr(items, "tolist") else list(items)
+        return look_up(self.layers, ids, distinct)
+
+    def _joint(self, rows: Floats, draws: int, seed: Seed) -> Iterable[Floats]:
+        """Yield the draws a few at a time, to bound the memory."""
+        decisions.check_size(draws, len(rows), bytes_each=1)
+        rng, step = np.random.default_rng(seed), max(10_000_000 // max(len(rows), 1), 1)
+        for at in range(0, draws, step):
+            yield draw_utilities(self.prior, rows, self.utilities, min(step, draws - at), rng)

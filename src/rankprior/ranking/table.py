@@ -1,0 +1,95 @@
+"""The ranked table."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+
+from rankprior.arrays import Floats, Ints, distinct_rows, ratio
+from rankprior.catalogue.prior import Prior
+from rankprior.counts.catalogue import Catalogue, raw_means, totals
+from rankprior.io.ids import sort_order
+from rankprior.io.own_columns import beside
+from rankprior.ranking.criteria import Criterion, apply_formula
+from rankprior.ranking.summary import Summary
+
+# With the two means closer than this share of the scale, a score's place between them says little.
+LEAST_GAP = 0.01
+
+
+def ranked_table(
+    catalogue: Catalogue,
+    prior: Prior,
+    utilities: Floats,
+    criterion: Criterion,
+    tails: tuple[float, float],
+    percentile: bool = False,
+) -> pd.DataFrame:
+    """Score each distinct row of counts once, then lay the items out best first."""
+    wanted = tails if criterion.quantile is None else (*tails, criterion.quantile)
+    with ThreadPoolExecutor(1) as background:
+        by_id = background.submit(sort_order, catalogue.items)
+        rows, which = prior.distinct_evidence(catalogue)
+        summary = Summary.of(prior, rows, utilities, wanted)
+    counts, values = rows[:, : len(utilities)], catalogue.scale.values
+    n, raw = totals(counts), raw_means(counts, values)
+    if catalogue.means_only:
+        raw = raw.round(12)  # as it was given
+    expected = summary.mean if np.array_equal(utilities, values) else prior.expected(rows, values)
+    by_row = {
+        "score": summary.mean if criterion.quantile is None else summary.quantiles[2],
+        "lower": summary.quantiles[0],
+        "upper": summary.quantiles[1],
+        "n": n.astype(np.int64) if (n % 1 == 0).all() and n.max(initial=0) < 2**62 else n,
+        "raw_mean": raw,
+        "prior_share": _prior_shares(prior, n, raw, expected, prior.unrated_means(rows)),
+    }
+    if criterion != Criterion():
+        by_row["posterior_mean"] = summary.mean
+    if criterion.formula is None:
+        order = best_first(by_row["score"], n, which, by_id.result())
+        own = {}
+    else:
+        score = apply_formula(criterion.formula, prior.histograms(catalogue), utilities)
+        order = best_first(score, n[which], np.arange(len(score)), by_id.result())
+        own = {"score": score[order]}
+    picked = which[order]
+    columns = {
+        "item": catalogue.items.take(order),
+        "rank": np.arange(1, len(order) + 1),
+        **{name: values[picked] for name, values in by_row.items()},
+        **own,
+    }
+    if percentile:
+        key = tie_key(columns["score"])
+        columns["percentile"] = 100 * (1 - np.searchsorted(key, key) / len(key))
+    table = pd.DataFrame(columns, copy=False)
+    if len(catalogue.attributes.columns):
+        table = beside(table, catalogue.attributes.take(order), after=len(columns))
+    table.attrs["notes"] = [*catalogue.notes, str(prior)]
+    return table
+
+
+def _prior_shares(prior: Prior, n: Floats, raw: Floats, expected: Floats, usual: Floats) -> Floats:
+    """Return how far each expected rating lies along the way from the raw mean to the prior's."""
+    apart = np.abs(usual - raw) > LEAST_GAP * np.ptp(prior.scale.values)
+    moved = ratio(expected - raw, usual - raw).clip(0, 1)
+    return np.where(apart, moved, prior.strength / (prior.strength + n))
+
+
+def best_first(scores: Floats, n: Floats, which: Ints, by_id: Ints) -> Ints:
+    """Order items by score, then number of ratings, then id. `which` maps items to scores."""
+    _, place = distinct_rows([tie_key(scores), -n])
+    # Packing both keys into one integer lets NumPy use its vectorised sort.
+    keys = place[which[by_id]]
+    keys <<= 32
+    keys += np.arange(len(by_id))
+    keys.sort()
+    keys &= 2**32 - 1
+    return by_id[keys]
+
+
+def tie_key(scores: Floats) -> Floats:
+    """Return a key that sorts the best first and NaN last, and that ignores rounding error."""
+    mantissa, exponent = np.frexp(np.nan_to_num(-scores, nan=np.finfo(float).max))
+    return np.ldexp(mantissa.round(13), exponent - 1)
