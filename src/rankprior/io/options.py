@@ -1,18 +1,21 @@
 """The options for reading that all kinds of table share."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 from rankprior.errors import reject_unknown
 
-# The command line gives text; type checkers also allow the richer forms that Python can pass.
+# The command line gives text; type checkers and `help` show the richer forms that Python can pass.
 if TYPE_CHECKING:
     Names = str | Sequence[str]
     Span = str | Sequence[float]
     Anything = Any
     LevelNames = Names | Mapping[float, str]
 else:
-    Names = Span = LevelNames = Anything = str
+    Names = Annotated[str, str | Sequence[str]]
+    Span = Annotated[str, str | Sequence[float]]
+    Anything = Annotated[str, Any]
+    LevelNames = Annotated[str, str | Sequence[str] | Mapping[float, str]]
 
 
 class FileOptions(TypedDict, total=False):
