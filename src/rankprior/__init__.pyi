@@ -5,9 +5,9 @@ from . import study as study
 from .catalogue.api import posterior as posterior
 from .catalogue.api import rank as rank
 from .catalogue.evaluation.checks import predictive_check as predictive_check
+from .catalogue.evaluation.checks import sensitivity as sensitivity
 from .catalogue.evaluation.held_out import evaluate as evaluate
 from .catalogue.evaluation.orders import compare_order as compare_order
-from .catalogue.evaluation.sensitivity import sensitivity as sensitivity
 from .catalogue.fit import fit_prior as fit_prior
 from .catalogue.prior import Prior as Prior
 from .catalogue.result import PriorFit as PriorFit

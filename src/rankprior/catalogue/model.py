@@ -11,8 +11,7 @@ from scipy.special import gammaln
 from rankprior.arrays import Floats, Ints, distinct_rows
 from rankprior.catalogue.evidence import LEAST_SHARE, quality_grid, tilted_logs, usable
 from rankprior.catalogue.sample import Sample, Terms
-from rankprior.counts.catalogue import Catalogue, raw_means, totals
-from rankprior.counts.means import expected_histograms
+from rankprior.counts.catalogue import Catalogue, expected_histograms, raw_means, totals
 from rankprior.errors import InputError
 from rankprior.inference.hyperpriors import Hyperpriors, add_variable, is_fixed
 from rankprior.inference.interpreter import interpreted

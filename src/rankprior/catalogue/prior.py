@@ -11,8 +11,7 @@ from rankprior.arrays import Floats, Ints, distinct_rows, frozen, in_blocks, rat
 from rankprior.catalogue.grouping import Grouping
 from rankprior.catalogue.migration import from_version_1
 from rankprior.catalogue.quality import BLOCK, Quality
-from rankprior.counts.catalogue import Catalogue, totals
-from rankprior.counts.means import expected_histograms
+from rankprior.counts.catalogue import Catalogue, expected_histograms, totals
 from rankprior.counts.weighting import Weighting
 from rankprior.errors import InputError
 from rankprior.io.atomic import PathLike

@@ -17,9 +17,8 @@ from rankprior.counts.reading.options import ReadOptions
 from rankprior.counts.reading.read import Expected, read_expecting
 from rankprior.counts.scores import as_votes
 from rankprior.errors import require_choice
-from rankprior.io.ids import sort_order
-from rankprior.io.order import stated_order
-from rankprior.io.own_columns import beside
+from rankprior.io.ids import sort_order, stated_order
+from rankprior.io.other_columns import beside
 from rankprior.io.sources import Source
 from rankprior.ranking.table import best_first
 

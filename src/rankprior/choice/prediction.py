@@ -20,7 +20,7 @@ from rankprior.choice.result import (
     thinned,
 )
 from rankprior.errors import InputError, interval_tails
-from rankprior.io.own_columns import beside
+from rankprior.io.other_columns import beside
 from rankprior.io.sources import Source
 
 PAIRS_AT_ONCE = 200

@@ -12,16 +12,15 @@ from rankprior.arrays import Floats, Ints
 from rankprior.choice.options import DISPLAYS, PairOptions
 from rankprior.choice.pairs import Choices, Pairs, above_each_level
 from rankprior.counts.catalogue import place_levels
-from rankprior.counts.reading.level_names import level_families
+from rankprior.counts.reading.layout import level_families
 from rankprior.errors import InputError, listing, require_choice
-from rankprior.io.cells import Cells, collect_rows
 from rankprior.io.names import candidates, chosen_column, only, vocabulary
 from rankprior.io.numbers import read_count_columns, read_ratings_column
 from rankprior.io.options import given_options
-from rankprior.io.own_columns import other_columns
+from rankprior.io.other_columns import other_columns
+from rankprior.io.reshaping import without_totals
 from rankprior.io.sources import Source, open_table
-from rankprior.io.table import Table
-from rankprior.io.totals import without_totals
+from rankprior.io.table import Cells, Table, collect_rows
 from rankprior.io.vocabulary import CATALOGUE_ROLES, USER_NAMES
 from rankprior.scale import VOTES, Scale, declared_scale
 

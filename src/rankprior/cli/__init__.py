@@ -10,7 +10,7 @@ from typing import Any
 
 from cyclopts import App, Group, Parameter
 
-from rankprior.cli import catalogue, choice, export, raters, report, simulate, tuning
+from rankprior.cli import catalogue, choice, present, raters, simulate, tuning
 from rankprior.cli.flags import refuse_flag
 from rankprior.errors import RankpriorError
 
@@ -27,7 +27,7 @@ def build_app() -> App:
         "Catalogues": (catalogue.rank, catalogue.fit, catalogue.posterior, catalogue.slate),
         "Tuning": (tuning.evaluate, tuning.check, tuning.sensitivity, tuning.compare_order),
         "Raters and choices": (raters.raters, choice.choose, choice.fit_choice, choice.crowd),
-        "More": (report.report, export.export, simulate.build_app()),
+        "More": (present.report, present.export, simulate.build_app()),
     }
     for place, (title, commands) in enumerate(groups.items()):
         group = Group(title, sort_key=place)

@@ -37,7 +37,7 @@ def emit(table: "pd.DataFrame", output: Path | None, top: int | None = None) -> 
     if output is not None:
         write_table(table, output)
     elif sys.stdout.isatty():
-        from rankprior.present.terminal import draw_table
+        from rankprior.cli.terminal import draw_table
 
         draw_table(table, top)
     else:

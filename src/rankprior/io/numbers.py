@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankprior.arrays import Flags, Floats
-from rankprior.io.cells import Cells
+from rankprior.io.table import Cells
 
 MOST_COUNT = 1e15
 PERCENT = re.compile("%|percent|pct", re.IGNORECASE)

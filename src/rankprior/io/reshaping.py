@@ -1,7 +1,9 @@
-"""Bring a table into a plain shape: one column of ids, and one value in a cell."""
+"""Bring a table into a plain shape: one column of ids, one value in a cell, no row of totals."""
 
 import ast
 import json
+import logging
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -9,18 +11,20 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from rankprior.arrays import Ints
+from rankprior.arrays import Floats, Ints
 from rankprior.errors import InputError
-from rankprior.io.cells import Cells, collect_rows
 from rankprior.io.engine import with_row_numbers
-from rankprior.io.headers import unnamed
-from rankprior.io.names import chosen_column, named
+from rankprior.io.names import chosen_column, named, unnamed
 from rankprior.io.options import split_list
-from rankprior.io.own_columns import free_names
-from rankprior.io.table import ROW, Frame, Query, Row, Table
-from rankprior.io.totals import without_totals
+from rankprior.io.other_columns import free_names
+from rankprior.io.table import ROW, Cells, Frame, Query, Row, Table, collect_rows
+
+log = logging.getLogger(__name__)
 
 KEY_SEPARATOR = " | "
+
+LEFT_OUT = "Left out the last row, which holds totals."
+TOTAL_LABEL = re.compile(r"(grand |sub)?(totals?|sum|all|overall|gesamt|summe)\W*", re.IGNORECASE)
 
 
 class View(Table):
@@ -176,3 +180,28 @@ def spread(table: Table, name: str) -> tuple[Table, dict[str, str]]:
     view = View.in_memory(table, both, rows.index.to_numpy())
     view.decimal = "."
     return view, columns
+
+
+def ends_with_totals(rows: pd.DataFrame, counts: Floats, item: str | None) -> bool:
+    """Whether the last row adds up the others and is labelled as a total, or not labelled."""
+    if len(rows) < 3 or not could_be_totals(rows, item):
+        return False
+    given = ~np.isnan(counts[-1])
+    return bool(given.any() and np.allclose(counts[-1, given], np.nansum(counts[:-1], 0)[given]))
+
+
+def without_totals(rows: pd.DataFrame, counted: list[str] | None, item: str | None) -> pd.DataFrame:
+    """Drop such a row, judged by these columns or else by all but the ids."""
+    if len(rows) and could_be_totals(rows, item):
+        columns = rows.drop(columns=item) if counted is None else rows[counted]
+        numbers = columns.apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
+        if ends_with_totals(rows, numbers, item):
+            log.warning(LEFT_OUT)
+            return rows.iloc[:-1]
+    return rows
+
+
+def could_be_totals(rows: pd.DataFrame, item: str | None) -> bool:
+    last = rows.iloc[-1]
+    labelled = any(isinstance(cell, str) and TOTAL_LABEL.fullmatch(cell) for cell in last)
+    return labelled or (item is not None and pd.isna(last[item]))

@@ -15,17 +15,13 @@ import duckdb
 import narwhals as nw
 
 from rankprior.errors import InputError, listing, require_choice
-from rankprior.io.delimited import DelimitedTable
 from rankprior.io.engine import FileTable, connect, exact_path, unreadable, with_row_numbers
-from rankprior.io.folders import partitions_of, read_parquet_files, refuse_versioned
+from rankprior.io.folders import SeveralTables, partitions_of, read_parquet_files, refuse_versioned
 from rankprior.io.formats import EXTENSIONS, files_of, format_of, unzipped
-from rankprior.io.frames import plain_frame
-from rankprior.io.headers import IsHeader
-from rankprior.io.json_lines import read_json_lines
-from rankprior.io.names import plain
+from rankprior.io.names import IsHeader, plain
 from rankprior.io.options import FileOptions
-from rankprior.io.several import SeveralTables
-from rankprior.io.table import ROW, Table
+from rankprior.io.table import ROW, Table, plain_frame
+from rankprior.io.text import DelimitedTable, read_json_lines
 from rankprior.io.vocabulary import ITEM_TIERS, USER_NAMES
 from rankprior.io.workbook import read_workbook
 

@@ -10,14 +10,11 @@ import pandas as pd
 
 from rankprior.arrays import Floats
 from rankprior.errors import InputError
-from rankprior.io.cells import Cells
-from rankprior.io.coding import Coding
+from rankprior.io.coding import SHORT_SCALE, Coding, far_values, usual_scale
 from rankprior.io.names import plain
 from rankprior.io.numbers import read_measurements, without_percent
-from rankprior.io.reshaping import View, holds_several
-from rankprior.io.scale_finding import SHORT_SCALE, far_values, usual_scale
-from rankprior.io.table import Frame, Table, grouped
-from rankprior.io.totals import could_be_totals
+from rankprior.io.reshaping import View, could_be_totals, holds_several
+from rankprior.io.table import Cells, Frame, Table, grouped
 from rankprior.io.vocabulary import NOT_A_COUNT, ONE_RATER
 
 ROWS_SURVEYED = 5000

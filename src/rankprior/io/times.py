@@ -10,7 +10,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from rankprior.arrays import Floats
 from rankprior.errors import InputError
-from rankprior.io.cells import Cells
+from rankprior.io.table import Cells
 
 DAY = 86_400.0
 SPREADSHEET_EPOCH = -25_569 * DAY

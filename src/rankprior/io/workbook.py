@@ -9,7 +9,7 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from rankprior.errors import InputError, listing, require_choice
 from rankprior.io.engine import FileTable, tidy_text, unreadable
-from rankprior.io.headers import (
+from rankprior.io.names import (
     ROWS_SEARCHED,
     IsHeader,
     column_names,

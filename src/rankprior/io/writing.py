@@ -17,8 +17,8 @@ from rankprior.errors import InputError, require_choice
 from rankprior.io.atomic import PathLike, replacing
 from rankprior.io.engine import Relation, connect, literal, quoted
 from rankprior.io.formats import extension
-from rankprior.io.frames import is_long
 from rankprior.io.ids import FORMULA
+from rankprior.io.table import is_long
 from rankprior.progress import reporting
 
 log = logging.getLogger(__name__)

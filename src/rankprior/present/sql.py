@@ -11,7 +11,7 @@ from sqlglot import Dialects, exp
 from rankprior.arrays import Floats
 from rankprior.catalogue.prior import Prior
 from rankprior.catalogue.result import PriorLike, as_prior
-from rankprior.catalogue.simulation.catalogues import true_shares
+from rankprior.catalogue.simulation import true_shares
 from rankprior.counts.catalogue import Catalogue, totals
 from rankprior.errors import InputError, require_choice
 from rankprior.io.options import split_list

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 
 from rankprior.counts.reading.remote import KEY, RemoteCatalogue
-from rankprior.io.frames import SPARK_DOT
-from rankprior.io.own_columns import free_names
+from rankprior.io.other_columns import free_names
+from rankprior.io.table import SPARK_DOT
 from rankprior.ranking.table import tie_key
 
 AHEAD = "_rankprior_ahead"

@@ -12,8 +12,7 @@ import pyarrow.parquet as pq
 
 from rankprior.arrays import frozen
 from rankprior.catalogue.prior import Prior
-from rankprior.counts.catalogue import Catalogue
-from rankprior.counts.means import MEANS_ONLY
+from rankprior.counts.catalogue import MEANS_ONLY, Catalogue
 from rankprior.counts.weighting import Weighting
 from rankprior.io.atomic import PathLike, replacing
 from rankprior.ranking.posterior import Posterior

@@ -9,7 +9,7 @@ from rankprior.arrays import Floats, Ints, distinct_rows, ratio
 from rankprior.catalogue.prior import Prior
 from rankprior.counts.catalogue import Catalogue, raw_means, totals
 from rankprior.io.ids import sort_order
-from rankprior.io.own_columns import beside
+from rankprior.io.other_columns import beside
 from rankprior.ranking.criteria import Criterion, apply_formula
 from rankprior.ranking.summary import Summary
 

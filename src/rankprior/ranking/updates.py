@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Floats, ratio
-from rankprior.counts.catalogue import Catalogue, totals
-from rankprior.counts.means import as_counts
+from rankprior.counts.catalogue import Catalogue, as_counts, totals
 from rankprior.counts.reading.options import ReadOptions
 from rankprior.counts.reading.read import Expected, read_expecting
 from rankprior.errors import InputError

@@ -7,18 +7,16 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Floats
-from rankprior.errors import InputError, listing
-from rankprior.io.cells import Cells, collect_rows
+from rankprior.errors import InputError, listing, question
 from rankprior.io.coding import Coding
 from rankprior.io.ids import id_text
 from rankprior.io.names import candidates, chosen_column, lookup, named, only
 from rankprior.io.numbers import read_count_columns, read_ratings_column
 from rankprior.io.options import split_list
-from rankprior.io.questions import question
 from rankprior.io.reshaping import key_columns, keyed, melted
 from rankprior.io.sources import Source, open_table
 from rankprior.io.survey import Survey
-from rankprior.io.table import Table
+from rankprior.io.table import Cells, Table, collect_rows
 from rankprior.io.times import read_times
 from rankprior.io.vocabulary import ITEM_TIERS, OPTIONAL_PANEL_ROLES, PANEL_ROLES
 from rankprior.raters.options import PanelOptions, Settings

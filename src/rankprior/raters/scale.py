@@ -3,10 +3,9 @@
 import numpy as np
 
 from rankprior.arrays import Floats
-from rankprior.io.cells import Cells
-from rankprior.io.coding import Coding
-from rankprior.io.questions import question
-from rankprior.io.scale_finding import settle_scale
+from rankprior.errors import question
+from rankprior.io.coding import Coding, settle_scale
+from rankprior.io.table import Cells
 from rankprior.raters.options import Settings
 from rankprior.scale import MAX_LEVELS, TOLERANCE, Scale, declared_scale
 

@@ -9,14 +9,12 @@ import numpy as np
 import pandas as pd
 
 from rankprior.errors import InputError, listing, require_at_least
-from rankprior.io.cells import Cells, collect_rows
-from rankprior.io.ids import id_text, join_keys
+from rankprior.io.ids import id_text, join_keys, stated_order
 from rankprior.io.names import candidates, chosen_column, lookup, plain
 from rankprior.io.options import FileOptions, given_options
-from rankprior.io.order import stated_order
+from rankprior.io.reshaping import without_totals
 from rankprior.io.sources import Source, open_table
-from rankprior.io.table import Table
-from rankprior.io.totals import without_totals
+from rankprior.io.table import Cells, Table, collect_rows
 from rankprior.io.vocabulary import ITEM_TIERS
 
 

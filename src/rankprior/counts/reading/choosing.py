@@ -12,12 +12,11 @@ from rankprior.counts.reading.layout import (
     SHAPES,
     Layout,
     layouts_by_name,
+    level_in,
 )
-from rankprior.counts.reading.level_names import level_in
 from rankprior.counts.reading.rivals import Readings, agree
-from rankprior.errors import listing
+from rankprior.errors import Answer, listing, question
 from rankprior.io.names import candidates, only, plain
-from rankprior.io.questions import Answer, question
 from rankprior.io.survey import MOSTLY_SINGLE, Survey
 from rankprior.io.vocabulary import (
     FREQUENCY_TIERS,

@@ -1,14 +1,15 @@
 """The shapes that a catalogue can have, and every way to give a table's columns their parts."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, product
 from typing import Any, Literal
 
-from rankprior.counts.reading.level_names import level_families, level_in
 from rankprior.errors import InputError, listing
-from rankprior.io.names import candidates, chosen_column, lookup, named, plain
+from rankprior.io.names import candidates, chosen_column, lookup, named, plain, vocabulary
+from rankprior.io.numbers import PERCENT
 from rankprior.io.options import split_list
 from rankprior.io.reshaping import key_columns
 from rankprior.io.vocabulary import (
@@ -22,6 +23,15 @@ from rankprior.scale import declared_scale
 
 type Shape = Literal["levels", "votes", "trials", "means", "ratings", "wide"]
 type Options = Mapping[str, Any]
+
+NUMBER_WORDS = "zero one two three four five six seven eight nine ten".split()
+FILLERS = vocabulary(
+    "n num no nb number of count cnt total rating rated r star s vote review level score with"
+)
+_WORD = "|".join(sorted([*FILLERS, *NUMBER_WORDS, "minus", "neg"], key=len, reverse=True))
+_TOKEN = re.compile(
+    rf"(?:(?<![^\W_])-)?\d+(?:[.,_][05](?!\d))?|(?:{_WORD})(?:s(?!tar|ix|even|core))?|[^\W\d_]"
+)
 
 
 @dataclass(frozen=True)
@@ -245,3 +255,40 @@ def _filled(
             columns if role in chosen else own, chosen.get(role), *CATALOGUE_ROLES[role]
         )
     return dict(reversed(found.items()))
+
+
+def level_in(name: str) -> tuple[float, str] | None:
+    """Return the level that a column counts, and the words around it."""
+    text = unicodedata.normalize("NFKC", name).casefold().replace("\N{MINUS SIGN}", "-")
+    share = ["%"] * bool(PERCENT.search(text))
+    text = re.sub("%|percent(age)?|pct", "", text)
+    if re.fullmatch("[★⭐]+☆*", text):
+        return len(text.rstrip("☆")), "star"
+    numbers, words, sign = [], [], 1
+    for token in _TOKEN.findall(text):
+        if token[-1].isdigit():
+            numbers.append(float(re.sub("[,_]", ".", token)))
+        elif token in NUMBER_WORDS:
+            numbers.append(float(NUMBER_WORDS.index(token)))
+        elif token in ("minus", "neg"):
+            sign = -1
+        elif token in FILLERS or token.removesuffix("s") in FILLERS:
+            words.append(token.removesuffix("s"))
+        else:
+            return None
+    if len(numbers) != 1 or abs(numbers[0]) > 100:
+        return None
+    return sign * numbers[0], " ".join(words + share)
+
+
+def level_families(columns: Sequence[str]) -> list[dict[str, float]]:
+    """Group the columns that are named alike but for their level."""
+    families: dict[str, dict[str, float]] = {}
+    for column in columns:
+        if found := level_in(column):
+            families.setdefault(found[1], {})[column] = found[0]
+    return [
+        family
+        for words, family in families.items()
+        if len(family) > 2 or (len(family) == 2 and ("star" in words or 0 in family.values()))
+    ]

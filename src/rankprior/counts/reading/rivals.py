@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from rankprior.arrays import Floats
-from rankprior.counts.reading.layout import SHAPE_OPTIONS, Layout, item_columns
-from rankprior.counts.reading.level_names import level_in
+from rankprior.counts.reading.layout import SHAPE_OPTIONS, Layout, item_columns, level_in
 from rankprior.io.names import candidates, plain
 from rankprior.io.numbers import read_measurements
 from rankprior.io.reshaping import histogram_columns, unpacked

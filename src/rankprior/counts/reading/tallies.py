@@ -7,23 +7,17 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Floats
-from rankprior.counts.catalogue import Catalogue, place_levels, totals
-from rankprior.counts.means import MEANS_ONLY, as_counts
-from rankprior.counts.reading.layout import Layout, level_values
-from rankprior.counts.reading.level_names import level_in
+from rankprior.counts.catalogue import MEANS_ONLY, Catalogue, as_counts, place_levels, totals
+from rankprior.counts.reading.layout import Layout, level_in, level_values
 from rankprior.counts.reading.options import DUPLICATES, ReadOptions
-from rankprior.errors import InputError, listing, require_choice
-from rankprior.io.cells import Cells, collect_rows
-from rankprior.io.coding import Coding
+from rankprior.errors import InputError, listing, question, require_choice
+from rankprior.io.coding import USUAL_SCALES, Coding, infer_scale
 from rankprior.io.ids import all_distinct
 from rankprior.io.names import plain
 from rankprior.io.numbers import read_count_columns, without_percent
-from rankprior.io.own_columns import other_columns
-from rankprior.io.questions import question
-from rankprior.io.reshaping import spread
-from rankprior.io.scale_finding import USUAL_SCALES, infer_scale
-from rankprior.io.table import Table
-from rankprior.io.totals import LEFT_OUT, ends_with_totals
+from rankprior.io.other_columns import other_columns
+from rankprior.io.reshaping import LEFT_OUT, ends_with_totals, spread
+from rankprior.io.table import Cells, Table, collect_rows
 from rankprior.io.vocabulary import MEAN_NAMES, SHARE_NAMES, TOTAL_NAMES
 from rankprior.scale import TOLERANCE, VOTES, Scale, declared_scale
 

@@ -14,7 +14,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rankprior.present.terminal import formatted
+from rankprior.io.printing import formatted
 
 RANGE = {"lower": "From", "upper": "To"}
 FIGURE_INCHES, FIGURE_DPI = (4.6, 3.4), 200

@@ -6,9 +6,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankprior.io.frames import SPARK_DOT
-from rankprior.io.headers import unnamed
-from rankprior.io.table import Table
+from rankprior.io.names import unnamed
+from rankprior.io.table import SPARK_DOT, Table
 
 
 def other_columns(table: Table, rows: pd.DataFrame, used: set[str]) -> pd.DataFrame:

@@ -2,12 +2,13 @@
 
 import re
 
-import numpy as np
 import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from rankprior.io.printing import formatted
 
 ROWS_SHOWN = 25
 WIDEST_TEXT = 32
@@ -36,15 +37,6 @@ def draw_table(table: pd.DataFrame, rows: int | None = None) -> None:
             f"{table.shape[1]} columns. Write them all with -o FILE.",
             highlight=False,
         )
-
-
-def formatted(values: pd.Series, grouped: bool = False) -> list[str]:
-    """Return a column as text, with as many decimals as its numbers need."""
-    spec = "," * (grouped and pd.api.types.is_integer_dtype(values))
-    if pd.api.types.is_float_dtype(values):
-        largest = np.nan_to_num(values[np.isfinite(values)].abs().max(), nan=1, posinf=1) or 1
-        spec = f".{int(np.clip(3 - np.log10(largest), 3 if largest < 100 else 0, 8))}f"
-    return ["" if pd.isna(value) is True else format(value, spec) for value in values.tolist()]
 
 
 def _plain(text: str) -> Text:

@@ -1,16 +1,64 @@
-"""The command that writes a prior as SQL."""
+"""Commands that write a report, or a prior as SQL."""
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 import rankprior as rp
-from rankprior.cli.flags import Utilities, read_utilities
+from rankprior.cli.flags import (
+    CatalogueFlags,
+    ChoiceFlags,
+    Destination,
+    File,
+    Gold,
+    GroupFlags,
+    SavedPrior,
+    Seed,
+    Shown,
+    Split,
+    Utilities,
+    WorkerFlags,
+    merged,
+    read_gold,
+    read_utilities,
+)
 from rankprior.cli.output import checked_options
 
 log = logging.getLogger(__name__)
+
+
+def report(
+    file: File,
+    /,
+    *,
+    output: Destination,
+    kind: Literal["auto", "catalogue", "raters", "choice"] = "auto",
+    prior: SavedPrior = None,
+    seed: Seed = 0,
+    groups: GroupFlags = None,
+    gold: Gold = None,
+    split: Split = None,
+    display: Shown = None,
+    workers: WorkerFlags = None,
+    choices: ChoiceFlags = None,
+    reading: CatalogueFlags | None = None,
+) -> None:
+    """Write one HTML page about a catalogue, a panel of raters or a choice experiment.
+
+    Parameters
+    ----------
+    output
+        The HTML file to write.
+    kind
+        auto takes pairs for choices, a column of workers for raters, and else a catalogue.
+    """
+    own = {"gold": read_gold(gold), "split": split, "display": display}
+    rp.report(
+        file, output, kind, prior=prior, seed=seed, **merged(own, groups, workers, choices, reading)
+    )
+    log.info("Wrote %s.", output)
 
 
 def export(

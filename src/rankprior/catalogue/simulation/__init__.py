@@ -1,1 +1,0 @@
-"""Simulated catalogues, marketplaces and crowds."""
