@@ -20,7 +20,7 @@ from rankprior.choice.preference import Structure
 from rankprior.choice.reading import read_pairs
 from rankprior.choice.result import ChoiceFit, Coverage
 from rankprior.inference.fitting import Fitter, fit_model
-from rankprior.inference.interpreter import interpreted
+from rankprior.inference.graphs import building
 from rankprior.scale import VOTES
 
 # In the order of rp.study.figures: categories 1 to 3, then category 4 in each display.
@@ -61,7 +61,7 @@ def build(pairs, covariance, used):
     """Return a model of the published figures, given those expected over many designs."""
     on_lead, on_reliability = np.moveaxis(np.array(list(figure_weights(pairs).values())), 1, 0)
     with (
-        interpreted(),
+        building(),
         pm.Model(coords=STRUCTURE.coords | {"figure": range(len(PUBLISHED))}) as model,
     ):
         share = STRUCTURE.share(add_parameters(HYPERPRIORS), pairs, pt.erf)

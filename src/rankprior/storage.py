@@ -8,22 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from rankprior.errors import InputError, listing
 from rankprior.io.atomic import PathLike, replacing
 
 HDF5_MARK, PARQUET_MARK = b"\x89HDF", b"PAR1"
 METADATA_KEY = b"rankprior"
-
-
-def describe(hyperprior: Any) -> str:
-    """Return a hyperprior as text. Text and numbers can be read back; a PyMC object cannot."""
-    if hasattr(hyperprior, "owner"):
-        from pymc.printing import str_for_dist
-
-        return f"<{str_for_dist(hyperprior).rpartition('~')[2].strip()}>"
-    return hyperprior if isinstance(hyperprior, str) else str(np.asarray(hyperprior).tolist())
 
 
 def write_json(path: PathLike, kind: str, version: int, content: Mapping[str, Any]) -> None:

@@ -29,9 +29,8 @@ from rankprior.catalogue.sample import LOG_GAMMA_WORK, MEANS_WORK, Sample
 from rankprior.counts.catalogue import Catalogue, raw_means, totals
 from rankprior.counts.reading.options import GroupOptions
 from rankprior.errors import InputError
+from rankprior.inference.graphs import add_rows, building, log_sum_exp
 from rankprior.inference.hyperpriors import add_variable
-from rankprior.inference.interpreter import interpreted
-from rankprior.inference.mixtures import add_rows, log_sum_over_nodes
 from rankprior.io.options import split_list
 
 MOST_GROUPS = 1000
@@ -125,7 +124,7 @@ class GroupedDesign:
         coords = {"level": scale.levels} | {
             _plain(column.name): column.labels for column in self.groups
         }
-        with interpreted(), pm.Model(coords=coords, model=None) as model:
+        with building(), pm.Model(coords=coords, model=None) as model:
             shares, concentration = base_dirichlet(sample, scale, hyperpriors)
             spread = add_variable("spread", hyperpriors.get("spread", 0))
             offset = pt.zeros((len(first), 1))
@@ -141,7 +140,7 @@ class GroupedDesign:
             by_design = -((lattice - offset) ** 2) / (2 * blurred(spread, lattice) ** 2)
             by_design = pt.specify_shape(by_design, (len(first), len(lattice)))
             shares = tilted(shares, lattice, scale)
-            normalisers = log_sum_over_nodes(by_design)
+            normalisers = log_sum_exp(by_design)
             if sample.means_only:
                 by_case = Sample(
                     sample.rows[row[cases]], np.bincount(case).astype(np.float64), True
@@ -154,7 +153,7 @@ class GroupedDesign:
             else:
                 by_pair, denominators = log_terms(sample, shares, concentration)
                 by_row = add_rows(by_pair, sample.terms.pair_of, sample.terms.row_of)
-                by_case = log_sum_over_nodes(by_row[row[cases]] + by_design[design[cases]])
+                by_case = log_sum_exp(by_row[row[cases]] + by_design[design[cases]])
                 total = (np.bincount(case) * by_case).sum() - denominators
                 total -= (np.bincount(design) * normalisers).sum()
                 work = len(lattice) * (LOG_GAMMA_WORK * len(sample.terms.counts) + 8 * len(cases))

@@ -22,9 +22,8 @@ from rankprior.counts.catalogue import Catalogue, totals
 from rankprior.counts.reading.options import GroupOptions
 from rankprior.errors import InputError
 from rankprior.inference.fitting import Fitter, Method, Sampled, fit_model
-from rankprior.inference.hyperpriors import Hyperpriors, is_fixed, resolve
-from rankprior.inference.interpreter import interpreted
-from rankprior.storage import describe
+from rankprior.inference.graphs import building
+from rankprior.inference.hyperpriors import Hyperpriors, describe, is_fixed, resolve
 
 MOST_NODES = 641
 
@@ -166,7 +165,7 @@ def draw_priors(
     chosen = resolve(defaults, {name: own for name, own in hyperpriors.items() if name in defaults})
     model = build_model(Sample.of(catalogue), scale, NODES if mixture else 1, chosen)
     names = ["shares", "concentration", *["spread"] * mixture]
-    with interpreted():
+    with building():
         values = pm.draw(
             [model[name] for name in names], size, random_seed=rng, mode="FAST_COMPILE"
         )

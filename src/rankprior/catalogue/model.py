@@ -13,9 +13,8 @@ from rankprior.catalogue.evidence import LEAST_SHARE, quality_grid, tilted_logs,
 from rankprior.catalogue.sample import Sample, Terms
 from rankprior.counts.catalogue import Catalogue, expected_histograms, raw_means, totals
 from rankprior.errors import InputError
+from rankprior.inference.graphs import add_rows, building, log_sum_exp
 from rankprior.inference.hyperpriors import Hyperpriors, add_variable, is_fixed
-from rankprior.inference.interpreter import interpreted
-from rankprior.inference.mixtures import add_rows, log_sum_over_nodes
 from rankprior.scale import Scale
 
 MOST_FREE_LEVELS, DEEPEST_LOG = 15, 550
@@ -52,7 +51,7 @@ def build_model(
 ) -> pm.Model:
     """Return the model. With one node it is the Beta-binomial or Dirichlet-multinomial."""
     qualities, node_weights = quality_grid(nodes)
-    with interpreted(), pm.Model(coords={"level": scale.levels}, model=None) as model:
+    with building(), pm.Model(coords={"level": scale.levels}, model=None) as model:
         shares, concentration = base_dirichlet(sample, scale, hyperpriors)
         if nodes > 1:
             spread = add_variable("spread", hyperpriors["spread"], positive=True)
@@ -75,7 +74,7 @@ def tilted(shares: Any, shifts: Any, scale: Scale) -> Any:
 
 
 def _normalised(logs: Any) -> Any:
-    return pt.exp(logs - log_sum_over_nodes(logs)[:, None])
+    return pt.exp(logs - log_sum_exp(logs)[:, None])
 
 
 def base_dirichlet(sample: Sample, scale: Scale, hyperpriors: Mapping[str, Any]) -> tuple[Any, Any]:
@@ -129,7 +128,7 @@ def _log_likelihood(sample: Sample, shares: Any, concentration: Any, node_weight
     if len(node_weights) == 1:
         return (_uses(sample.terms, sample.weights) * by_pair[:, 0]).sum() - denominators
     by_node = add_rows(by_pair, sample.terms.pair_of, sample.terms.row_of) + np.log(node_weights)
-    return (sample.weights * log_sum_over_nodes(by_node)).sum() - denominators
+    return (sample.weights * log_sum_exp(by_node)).sum() - denominators
 
 
 def means_log_likelihood(

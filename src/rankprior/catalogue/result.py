@@ -12,7 +12,7 @@ import pandas as pd
 from rankprior.catalogue.prior import FORMAT, VERSION, Prior
 from rankprior.errors import InputError
 from rankprior.inference.diagnostics import Diagnostics
-from rankprior.inference.draws import as_tree, parameter_table
+from rankprior.inference.idata import as_tree, parameter_table
 from rankprior.io.atomic import PathLike
 from rankprior.io.printing import Parts, Printable
 from rankprior.storage import decoding, read_json, write_json

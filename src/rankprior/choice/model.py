@@ -10,9 +10,8 @@ import pytensor.tensor as pt
 from rankprior.catalogue.evidence import quality_grid
 from rankprior.choice.likelihood import Tally
 from rankprior.choice.preference import VECTORS, Structure
+from rankprior.inference.graphs import add_rows, building, log_sum_exp
 from rankprior.inference.hyperpriors import add_variable
-from rankprior.inference.interpreter import interpreted
-from rankprior.inference.mixtures import add_rows, log_sum_over_nodes
 
 
 def add_parameters(hyperpriors: Mapping[str, Any]) -> dict[str, Any]:
@@ -26,7 +25,7 @@ def build_model(
     structure: Structure, tally: Tally, nodes: int, hyperpriors: Mapping[str, Any]
 ) -> pm.Model:
     """Return the model, with each person's taste integrated out on a grid of `nodes`."""
-    with interpreted(), pm.Model(coords=structure.coords, model=None) as model:
+    with building(), pm.Model(coords=structure.coords, model=None) as model:
         chances = tally.chances(structure, add_parameters(hyperpriors), nodes, pt.erf)
         by_answer = pt.specify_shape(
             pt.log(pt.concatenate([chances, 1 - chances])), (tally.counts.shape[1], nodes)
@@ -39,7 +38,7 @@ def build_model(
                 np.repeat(each, entries.data.astype(np.int64))
                 for each in (entries.col, entries.row)
             )
-            total = log_sum_over_nodes(
+            total = log_sum_exp(
                 add_rows(by_answer, answer, person) + np.log(quality_grid(nodes)[1])
             ).sum()
         pm.Potential("choices", total)

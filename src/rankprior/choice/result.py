@@ -17,12 +17,12 @@ from rankprior.choice.preference import VECTORS, Parameters, Structure
 from rankprior.choice.reading import read_choices
 from rankprior.counts.reading.options import ReadOptions
 from rankprior.inference.diagnostics import Diagnostics
-from rankprior.inference.draws import as_tree, parameter_table
+from rankprior.inference.idata import as_tree, parameter_table
 from rankprior.io.atomic import PathLike
 from rankprior.io.printing import Parts, Printable
 from rankprior.io.sources import Source
 from rankprior.scale import Scale
-from rankprior.storage import decoding, describe, read_json, write_json
+from rankprior.storage import decoding, read_json, write_json
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -92,6 +92,8 @@ class ChoiceFit(Printable):
         source: str,
     ) -> "ChoiceFit":
         draws = {name: frozen(sampled.idata["posterior"][name].to_numpy()) for name in hyperpriors}
+        from rankprior.inference.hyperpriors import describe
+
         described = {name: describe(given) for name, given in hyperpriors.items()}
         return cls(structure, draws, sampled.diagnostics, described, coverage, source)
 

@@ -1,7 +1,7 @@
 """What a fit must show before it is trusted."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -13,8 +13,12 @@ if TYPE_CHECKING:
 CHAINS = 4
 MIN_ESS = 400
 MAX_R_HAT = 1.01
-MAX_PARETO_K = 0.7
 MAX_DIVERGENT_SHARE = 0.002
+
+
+def pareto_k_limit(draws: int) -> float:
+    """Return the limit of ArviZ, which is stricter under 2,200 draws (Vehtari et al. 2024)."""
+    return float(min(1 - 1 / np.log10(max(draws, 10)), 0.7))
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Diagnostics:
         # Written so that NaN fails.
         return (
             self.ess >= MIN_ESS
-            and (self.pareto_k is None or self.pareto_k < MAX_PARETO_K)
+            and (self.pareto_k is None or self.pareto_k < pareto_k_limit(self.draws))
             and (self.r_hat is None or self.r_hat < MAX_R_HAT)
             and (self.divergences or 0) <= MAX_DIVERGENT_SHARE * self.draws
         )
@@ -71,12 +75,16 @@ class ConvergenceError(RankpriorError, RuntimeError):
     """A fit did not converge. `diagnostics` and `idata` are there to find out why."""
 
     def __init__(self, diagnostics: Diagnostics, idata: object, advice: str) -> None:
-        super().__init__(
-            f"{diagnostics} A fit needs ESS of {MIN_ESS} or more, and R-hat under {MAX_R_HAT} or "
-            f"Pareto k under {MAX_PARETO_K}. {advice}"
-        )
-        self.diagnostics = diagnostics
-        self.idata = idata
+        needed = f"and R-hat under {MAX_R_HAT}"
+        if diagnostics.method == "importance":
+            needed = f"and Pareto k under {pareto_k_limit(diagnostics.draws):.2f}"
+        elif diagnostics.method == "nuts":
+            needed = f"at most {MAX_DIVERGENT_SHARE:.1%} divergences, {needed}"
+        super().__init__(f"{diagnostics} It needs ESS of {MIN_ESS} or more, {needed}. {advice}")
+        self.diagnostics, self.idata, self._advice = diagnostics, idata, advice
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.diagnostics, self.idata, self._advice)
 
 
 def judge_chains(draws: "xr.Dataset") -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """Fit a model of few parameters: by importance sampling where that works, else by NUTS."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,14 +12,15 @@ import xarray as xr
 from rankprior.arrays import Floats
 from rankprior.errors import InputError, require_choice
 from rankprior.inference.density import Density
-from rankprior.inference.diagnostics import CHAINS, ConvergenceError, Diagnostics
-from rankprior.inference.draws import as_tree
+from rankprior.inference.diagnostics import ConvergenceError, Diagnostics
+from rankprior.inference.idata import as_tree, flat_draws
 from rankprior.inference.importance import find_modes, importance_sample
 from rankprior.progress import reporting
 
 log = logging.getLogger(__name__)
 
 type Method = Literal["auto", "importance", "nuts"]
+METHODS = ("auto", "importance", "nuts")
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,50 @@ class Fitter:
         return {name: values[0] for name, values in self.density.variables(point[None]).items()}
 
 
+@dataclass(frozen=True)
+class Collapsed:
+    """A model with its latent variables integrated out on a number of quadrature nodes.
+
+    `work` is roughly the array elements that one evaluation touches, and `nodes_needed` says from
+    the mode how many nodes would be enough.
+    """
+
+    model: pm.Model
+    work: int
+    nodes_needed: Callable[[Mapping[str, Floats]], int]
+
+
+def fit_collapsed(
+    collapse: Callable[[int], Collapsed],
+    nodes: int,
+    method: Method,
+    rng: np.random.Generator,
+    also_from: tuple[str, float] | None = None,
+    start: Mapping[str, Floats] | None = None,
+) -> tuple[Sampled, int]:
+    """Refine the quadrature, whose error no diagnostic notices, and sample. Return its size too."""
+    while True:
+        collapsed = collapse(nodes)
+        fitter = Fitter(collapsed.model, also_from, start)
+        if (needed := collapsed.nodes_needed(fitter.mode)) <= nodes:
+            return fit_model(fitter, method, rng, collapsed.work), nodes
+        nodes = needed
+
+
+def fit_by_nuts(model: pm.Model, rng: np.random.Generator) -> tuple[xr.DataTree, Diagnostics]:
+    """Sample a model that a user has changed, or raise."""
+    from rankprior.inference.nuts import sample_nuts
+
+    idata, diagnostics = sample_nuts(model, rng)
+    if not diagnostics.converged:
+        advice = "Check that the data can tell the model's terms apart, or narrow their priors."
+        raise ConvergenceError(diagnostics, idata, advice)
+    return idata, diagnostics
+
+
 def fit_model(fitter: Fitter, method: Method, rng: np.random.Generator, work: int) -> Sampled:
     """Sample a model or raise. `work` is roughly the array elements that one evaluation touches."""
-    require_choice("method", method, ("auto", "importance", "nuts"))
+    require_choice("method", method, METHODS)
     sampled = None if method == "nuts" else _by_importance(fitter, rng, work)
     if method == "nuts" or (method == "auto" and not (sampled and sampled.diagnostics.converged)):
         if method == "auto":
@@ -72,7 +114,7 @@ def fit_model(fitter: Fitter, method: Method, rng: np.random.Generator, work: in
     if sampled is None:
         raise ConvergenceError(Diagnostics("importance", 0, 0), None, "No mode was found.")
     if not sampled.diagnostics.converged:
-        advice = "Try --method nuts." if method == "importance" else "Try narrower --hyperpriors."
+        advice = 'Try `method="nuts"`.' if method == "importance" else "Narrow the `hyperpriors=`."
         raise ConvergenceError(sampled.diagnostics, sampled.idata, advice)
     return sampled
 
@@ -86,10 +128,12 @@ def _by_importance(fitter: Fitter, rng: np.random.Generator, work: int) -> Sampl
     points, weights = points[weights > 1e-12], weights[weights > 1e-12]
     weighted = density.variables(points)
 
-    per_chain = int(np.clip(diagnostics.ess / CHAINS, 250, 500))
-    steps = (np.arange(CHAINS * per_chain) + rng.random()) / (CHAINS * per_chain)
-    picks = rng.permutation(np.searchsorted(np.cumsum(weights) / weights.sum(), steps))
-    draws = {name: values[picks.reshape(CHAINS, -1)] for name, values in weighted.items()}
+    # One chain, since these are no Markov chains. A draw's repeats lie side by side, so that
+    # ArviZ's effective sample size allows for them.
+    size, order = int(np.clip(diagnostics.ess, 1000, 2000)), rng.permutation(len(weights))
+    steps = (np.arange(size) + rng.random()) / size
+    picks = order[np.searchsorted(np.cumsum(weights[order]) / weights.sum(), steps)]
+    draws = {name: values[picks[None]] for name, values in weighted.items()}
     idata = as_tree(draws, model.named_vars_to_dims, model.coords)
     return Sampled(idata, diagnostics, weighted, weights / weights.sum())
 
@@ -98,8 +142,5 @@ def _by_nuts(model: pm.Model, rng: np.random.Generator) -> Sampled:
     from rankprior.inference.nuts import sample_nuts
 
     idata, diagnostics = sample_nuts(model, rng)
-    draws = {
-        str(name): values.to_numpy().reshape(-1, *values.shape[2:])
-        for name, values in idata["posterior"].data_vars.items()
-    }
+    draws = flat_draws(idata, map(str, idata["posterior"].data_vars))
     return Sampled(idata, diagnostics, draws, np.full(diagnostics.draws, 1 / diagnostics.draws))

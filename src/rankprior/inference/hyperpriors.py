@@ -8,11 +8,12 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
+from pymc.logprob.abstract import MeasurableOp
 from pymc.logprob.transforms import IntervalTransform
+from pymc.printing import str_for_dist
 
 from rankprior.errors import InputError, reject_unknown
-from rankprior.inference.interpreter import interpret
-from rankprior.storage import describe
+from rankprior.inference.graphs import evaluate, is_random
 
 type Hyperpriors = Mapping[str, Any]
 """By name: text such as `"HalfNormal(sigma=1)"`, a PyMC `.dist()`, or a fixed value."""
@@ -23,7 +24,7 @@ def resolve(defaults: Hyperpriors, chosen: Hyperpriors | None) -> dict[str, Any]
     reject_unknown(chosen or {}, defaults, "hyperprior")
     merged = {**defaults, **(chosen or {})}
     for name, value in merged.items():
-        if isinstance(value, str) and not value.strip()[:1].isalpha():
+        if isinstance(value, str) and not value.strip(" <")[:1].isalpha():
             merged[name] = _literal(name, value)
     return merged
 
@@ -45,6 +46,8 @@ def add_variable(
                 raise ValueError("the value must be finite" + " and positive" * positive)
             return pm.Deterministic(name, pt.as_tensor(value), dims=dims)
         dist = _parse(name, hyperprior) if isinstance(hyperprior, str) else hyperprior
+        if not isinstance(dist.owner.op, MeasurableOp):
+            raise ValueError("it must be a distribution, not a function of one")
         # Resizing also copies, so that naming the variable leaves the user's object alone.
         dist = change_dist_size(dist, shape if dist.owner.op.ndim_supp == 0 else ())
         if dist.type.shape != shape:
@@ -65,23 +68,68 @@ def _may_be_negative(variable: Any, transform: Any) -> bool:
     if not isinstance(transform, IntervalTransform):
         return transform is None
     lower = transform.args_fn(*variable.owner.inputs)[0]
-    return lower is None or bool(np.any(interpret([], pt.as_tensor(lower))() < 0))
+    return lower is None or bool(np.any(evaluate([lower])[0] < 0))
+
+
+def describe(hyperprior: Any) -> str:
+    """Return a hyperprior as text that `add_variable` reads back.
+
+    A PyMC object goes in angle brackets, with the parameters that PyMC keeps inside: a Gamma's
+    scale, say, and not its rate. One that runs code of its own cannot be read back.
+    """
+    if not isinstance(hyperprior, pt.TensorVariable):
+        return hyperprior if isinstance(hyperprior, str) else str(np.asarray(hyperprior).tolist())
+    try:
+        return f"<{_written(hyperprior)}>"
+    except (StopIteration, ValueError):
+        return f"<{str_for_dist(hyperprior).rpartition('~')[2].strip()}: not saved>"
+
+
+def _written(variable: Any) -> str:
+    if not is_random(variable):
+        (value,) = evaluate([variable])
+        return str(np.squeeze(value).tolist()).replace("inf", "1e999")
+    op, inputs = variable.owner.op, variable.owner.inputs
+    kinds = {name: getattr(getattr(pm, name), "rv_type", None) for name in pm.distributions.__all__}
+    family = next(name for name, kind in kinds.items() if kind is type(op))
+    if family == "Truncated":
+        parameters = [op.base_rv_op.make_node(*inputs[:-2]).default_output(), *inputs[-2:]]
+    else:
+        parameters = inputs[1:] if family == "Mixture" else op.dist_params(variable.owner)
+    return f"{family}({', '.join(map(_written, parameters))})"
 
 
 def _parse(name: str, text: str) -> Any:
-    """Read `Name(arguments)`. Only a PyMC distribution can be named, and only numbers passed."""
+    """Read `Name(arguments)`. Only PyMC distributions can be named, and only numbers passed."""
+    text = text.strip()
+    if text.startswith("<") and ("f()" in text or text.endswith("not saved>")):
+        raise InputError(
+            f"The hyperprior for {name!r} was a PyMC object that a file cannot hold. Fit it again."
+        )
+
+    def read(node: Any) -> Any:
+        if not isinstance(node, ast.Call):
+            try:
+                return np.asarray(ast.literal_eval(node), float)
+            except (TypeError, ValueError) as error:
+                raise _unreadable(name, text) from error
+        family: Any = getattr(pm.distributions, getattr(node.func, "id", ""), None)
+        known = isinstance(family, type) and issubclass(family, pm.Continuous)
+        if not known and family not in (pm.Truncated, pm.Mixture):
+            raise _unreadable(name, text)
+        arguments = [read(argument) for argument in node.args]
+        if family is pm.Mixture:
+            weights, *parts = arguments
+            return family.dist(weights, parts if len(parts) > 1 else parts[0])
+        if known and text.startswith("<"):
+            return family.rv_op(*map(pt.as_tensor, arguments))
+        return family.dist(*arguments, **{word.arg: read(word.value) for word in node.keywords})
+
     try:
-        call: Any = ast.parse(text.strip(), mode="eval").body
-        family = getattr(pm.distributions, call.func.id)
-        if not issubclass(family, pm.Continuous):
-            raise TypeError(text)
-        arguments = [np.asarray(ast.literal_eval(node), float) for node in call.args]
-        keywords = {
-            word.arg: np.asarray(ast.literal_eval(word.value), float) for word in call.keywords
-        }
-    except (SyntaxError, AttributeError, TypeError, ValueError) as error:
+        call = ast.parse(text.strip("<>"), mode="eval").body
+    except SyntaxError as error:
         raise _unreadable(name, text) from error
-    return family.dist(*arguments, **keywords)
+    return read(call)
 
 
 def _literal(name: str, text: str) -> Any:

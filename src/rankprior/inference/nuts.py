@@ -8,6 +8,8 @@ import pymc as pm
 import xarray as xr
 
 from rankprior.inference.diagnostics import CHAINS, Diagnostics, judge_chains
+from rankprior.inference.graphs import building
+from rankprior.inference.idata import with_data
 from rankprior.progress import reporting
 
 log = logging.getLogger(__name__)
@@ -19,7 +21,8 @@ ATTEMPTS = ((1000, 0.85), (2500, 0.95), (5000, 0.99))
 @reporting("NUTS")
 def sample_nuts(model: pm.Model, rng: np.random.Generator) -> tuple[xr.DataTree, Diagnostics]:
     """Sample a model, and judge its free variables."""
-    compiled = nutpie.compile_pymc_model(model)
+    with building():
+        compiled = nutpie.compile_pymc_model(model)
     judged = [variable.name for variable in model.free_RVs]
     for draws, target_accept in ATTEMPTS:
         log.info("Sampling %d chains of %d draws with NUTS.", CHAINS, draws)
@@ -38,4 +41,6 @@ def sample_nuts(model: pm.Model, rng: np.random.Generator) -> tuple[xr.DataTree,
         diagnostics = Diagnostics("nuts", CHAINS * draws, ess, None, r_hat, divergences)
         if diagnostics.converged:
             break
-    return idata, diagnostics
+    named = [name for name in idata["posterior"].data_vars if name in model.named_vars]
+    groups = {"posterior": idata["posterior"].dataset[named], "sample_stats": idata["sample_stats"]}
+    return with_data(xr.DataTree.from_dict(groups), model), diagnostics

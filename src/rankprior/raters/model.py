@@ -8,8 +8,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import log_diff_normal_cdf
 
+from rankprior.inference.graphs import building
 from rankprior.inference.hyperpriors import add_variable
-from rankprior.inference.interpreter import interpreted
 from rankprior.raters.design import NOISE_FLOOR, Design
 
 
@@ -17,7 +17,7 @@ def build_model(design: Design, hyperpriors: Mapping[str, Any]) -> pm.Model:
     """Return equation 1 of Kalra et al. (2017), with partial pooling and the design's terms."""
     panel = design.panel
     coords = {"task": list(panel.tasks), "worker": list(panel.workers)}
-    with interpreted(), pm.Model(coords=coords, model=None) as model:
+    with building(), pm.Model(coords=coords, model=None) as model:
         hyper = {
             name: add_variable(name, given, positive=not name.endswith("_mean"))
             for name, given in hyperpriors.items()

@@ -12,7 +12,7 @@ import pandas as pd
 from rankprior.arrays import Seed
 from rankprior.errors import InputError
 from rankprior.inference.diagnostics import Diagnostics
-from rankprior.inference.draws import parameter_table
+from rankprior.inference.idata import parameter_table
 from rankprior.io.atomic import PathLike
 from rankprior.io.printing import Parts, Printable
 from rankprior.raters import saturation

@@ -17,13 +17,15 @@ from rankprior.raters.panel import Panel
 from rankprior.raters.result import RaterFit, SplitFit
 from rankprior.raters.sampling import Recipe
 from rankprior.scale import Scale
-from rankprior.storage import decoding, describe
+from rankprior.storage import decoding
 
 FORMAT, VERSION = "rankprior.raters", 1
 
 
 def save_parts(parts: Mapping[Any, RaterFit], column: str | None, path: PathLike) -> None:
     """Write one fit at the root, where ArviZ finds it, or each part in a group of its own."""
+    from rankprior.inference.hyperpriors import describe
+
     groups: dict[str, xr.Dataset] = {}
     settings = []
     for at, (part, fit) in enumerate(parts.items()):

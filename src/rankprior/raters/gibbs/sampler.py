@@ -11,8 +11,8 @@ from rankprior.arrays import Floats
 from rankprior.errors import InputError
 from rankprior.inference.chains import run_chains
 from rankprior.inference.diagnostics import CHAINS, Diagnostics
-from rankprior.inference.draws import as_tree
-from rankprior.inference.interpreter import interpret, interpreted
+from rankprior.inference.graphs import building, evaluate
+from rankprior.inference.idata import as_tree
 from rankprior.raters.design import NOISE_FLOOR, Design
 from rankprior.raters.gibbs.scalars import FIRST_EFFECT, TASK_MEAN, Tables
 from rankprior.raters.gibbs.state import BIAS, FIRST_COLUMN, SLOPE, Data, State
@@ -85,7 +85,7 @@ def _tabulate(design: Design, model: pm.Model, slots: list[str]) -> tuple[Tables
     """
     free = np.array([name in model.named_vars and model[name] in model.free_RVs for name in slots])
     grids, graphs, guesses = [], [], []
-    with interpreted():
+    with building():
         for name, is_free in zip(slots, free, strict=True):
             unit = 1.0 if name.startswith(("slope", "precision")) else design.unit
             is_mean = name.endswith("_mean")
@@ -104,12 +104,12 @@ def _tabulate(design: Design, model: pm.Model, slots: list[str]) -> tuple[Tables
                     else pm.logp(model[name], np.exp(grid)) + grid
                 )
             elif name in model.named_vars:
-                guess = float(interpret([], model[name])()) - offset
+                guess = float(evaluate([model[name]])[0]) - offset
             grids.append(grid)
             graphs.append(pm.math.as_tensor(graph))
             guesses.append(guess)
         with np.errstate(all="ignore"):
-            values = np.nan_to_num(interpret([], graphs)(), nan=-1e300, neginf=-1e300)
+            values = np.nan_to_num(evaluate(graphs), nan=-1e300, neginf=-1e300)
     for name, table in zip(slots, values, strict=True):
         if table.max() < -1e3 or table.max() > 1e100:
             raise InputError(
