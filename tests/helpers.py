@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 import rankprior as rp
 from benchmarks.data import tilted
@@ -51,6 +52,30 @@ def by_item(table):
 def counts_of(source, **options):
     catalogue = rp.read_ratings(source, **options)
     return dict(zip(catalogue.items, catalogue.counts.tolist(), strict=True))
+
+
+def assert_calibrated(truths, draws):
+    """Hold true values, by simulation and quantity, to uniform ranks among their draws.
+
+    `draws` are by simulation, draw and quantity. The check must also have the power to fail each
+    quantity's draws when they are half as wide.
+    """
+    truths = np.asarray(truths)
+    limit = 0.002 / truths.shape[1]
+
+    def p_values(width):
+        scores = []
+        for truth, sample in zip(truths, draws, strict=True):
+            centre = np.median(sample, axis=0)
+            below = (centre + width * (sample - centre) < truth).sum(axis=0)
+            scores.append(stats.norm.ppf((below + 0.5) / (len(sample) + 1)))
+        # Uniform ranks make standard normal scores, whose mean shows bias and whose size, width.
+        shifted = stats.norm.sf(np.abs(np.sum(scores, axis=0)) / np.sqrt(len(scores)))
+        too_narrow = stats.chi2.sf(np.square(scores).sum(axis=0), len(scores))
+        return 2 * np.minimum.reduce([shifted, too_narrow, 1 - too_narrow])
+
+    assert p_values(1).min() > limit, p_values(1)
+    assert p_values(0.5).max() < limit, p_values(0.5)
 
 
 def python(code, *arguments, **options):

@@ -49,7 +49,7 @@ def as_dataset(
     import xarray as xr
 
     def axes(name: str) -> list[str]:
-        named = dims.get(name) or [None] * (np.ndim(arrays[name]) - len(leading))
+        named = dims.get(name) or [""] * (np.ndim(arrays[name]) - len(leading))
         return [*leading, *(dim or f"{name}_dim_{at}" for at, dim in enumerate(named))]
 
     dataset = xr.Dataset({name: (axes(name), values) for name, values in arrays.items()})
