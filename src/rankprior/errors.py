@@ -1,7 +1,12 @@
-"""The errors that users can mend."""
+"""The errors that users can mend.
 
+A message names an option as Python does, in backticks: `scale=`, or `duplicates="sum"`. It puts a
+user's text in quotes, as `repr` and `listing` do. The command line rewrites the first kind as
+flags, and leaves the second alone.
+"""
+
+import json
 import math
-import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -47,7 +52,7 @@ def require_choice(option: str, value: object, choices: Iterable[str]) -> None:
 def interval_tails(interval: float) -> tuple[float, float]:
     """Return the probabilities at the ends of an equal-tailed interval."""
     if not 0 < interval < 1:
-        raise InputError(f"--interval must lie between 0 and 1, such as 0.9; got {interval}.")
+        raise InputError(f"`interval=` must lie between 0 and 1, such as 0.9; got {interval}.")
     return (1 - interval) / 2, (1 + interval) / 2
 
 
@@ -55,12 +60,12 @@ def require_at_least(least: float, /, **options: float) -> None:
     """Refuse a number that is too small, or is no finite number, by its option's name."""
     for name, value in options.items():
         if not least <= value < math.inf:
-            raise InputError(f"{flag(name)} must be {least:g} or more; got {value}.")
+            raise InputError(f"`{name}=` must be {least:g} or more; got {value}.")
 
 
-def flag(option: str) -> str:
-    """Spell an option as on the command line."""
-    return "--" + option.replace("_", "-")
+def keywords(options: Iterable[str]) -> str:
+    """Name options for a message."""
+    return ", ".join(f"`{name}=`" for name in options)
 
 
 def question(problem: object, answers: Iterable[Answer], given: Mapping[str, Any]) -> InputError:
@@ -70,15 +75,14 @@ def question(problem: object, answers: Iterable[Answer], given: Mapping[str, Any
         further = {name: value for name, value in options.items() if name not in given}
         if further and further not in choices:
             choices.append(further)
-            lines += [f"  If {meaning}, add", f"    {spelt(further)}"]
+            lines += [f"  If {meaning}, add", f"    {_as_arguments(further)}"]
     error = InputError("\n".join(lines))
     error.choices = tuple(choices)
     return error
 
 
-def spelt(options: Mapping[str, Any]) -> str:
-    """Write options as a shell takes them."""
-    texts = (",".join(own) if isinstance(own, list) else str(own) for own in options.values())
-    return " ".join(
-        f"{flag(name)} {shlex.quote(text)}" for name, text in zip(options, texts, strict=True)
+def _as_arguments(options: Mapping[str, Any]) -> str:
+    """Write options to be pasted into a call. JSON spells text and lists as Python can read."""
+    return ", ".join(
+        f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in options.items()
     )

@@ -55,7 +55,7 @@ class Scale:
 
     @property
     def as_option(self) -> str:
-        """The text for --scale, which can only name evenly spaced levels."""
+        """The text for `scale=`, which can only name evenly spaced levels."""
         step = round(self.levels[1] - self.levels[0], 9)
         return f"{self.levels[0]:.10g}:{self.levels[-1]:.10g}" + f":{step:g}" * (step != 1)
 

@@ -195,7 +195,7 @@ def test_simulation_commands_repeat_exactly(cli, command):
 def test_an_outside_order_may_be_a_column_of_ranks(write):
     outside = write("Best sellers\nRank;Code\n3;a\n2;b\n1;c")
     assert rp.compare_order(["c", "b", "a"], outside, item="code").spearman == pytest.approx(1)
-    with pytest.raises(rp.InputError, match=r"share 0 ids.*--item"):
+    with pytest.raises(rp.InputError, match=r"share 0 ids.*`item=`"):
         rp.compare_order(["x", "y"], outside)
     with pytest.raises(rp.InputError, match="give different orders"):
         rp.compare_order(["a", "b"], pd.DataFrame({"item": ["b", "a"], "rank": [2, 1]}))

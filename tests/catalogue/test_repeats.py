@@ -40,7 +40,7 @@ def test_oddly_written_times_still_say_which_is_latest(write):
     with pytest.raises(rp.InputError, match="row 5, column 'rating'"):
         rp.read_ratings(path)
     assert counts_of(path, missing="x") == {"a": [0, 0, 0, 0, 1]}
-    with pytest.raises(rp.InputError, match=r"a blank is no time.*--duplicates sum"):
+    with pytest.raises(rp.InputError, match=r"a blank is no time.*duplicates=.sum."):
         rp.read_ratings(write("user,item,rating,date\nu,a,5,2024-01-01\nu,a,1,"))
 
 
@@ -56,7 +56,7 @@ def test_a_panellists_repeats_count_unless_named_as_a_user():
     log = pd.DataFrame({"judge": "j", "item": "a", "rating": [1, 5, None]})
     assert counts_of(log) == {"a": [1, 0, 0, 0, 1]}
     assert counts_of(log, user="judge") == {"a": [0, 0, 0, 0, 1]}
-    with pytest.raises(rp.InputError, match="--duplicates"):
+    with pytest.raises(rp.InputError, match="`duplicates=`"):
         rp.read_ratings(log, user="judge", duplicates="error")
 
 

@@ -57,7 +57,7 @@ def test_settings_are_saved_with_the_prior(tmp_path):
     earlier = LOG[:3]
     rp.fit_prior(earlier, weight="helpful", **DECAY).save(tmp_path / "prior.json")
     assert list(by_item(rp.rank(earlier, tmp_path / "prior.json")).n) == pytest.approx([2.25, 0.25])
-    with pytest.raises(rp.InputError, match=r"newer than the prior's.*--as-of"):
+    with pytest.raises(rp.InputError, match=r"newer than the prior's.*`as_of=`"):
         rp.rank(LOG, tmp_path / "prior.json")
     assert by_item(rp.rank(LOG, tmp_path / "prior.json", as_of="latest")).n["c"] == 1
 
@@ -73,7 +73,7 @@ def test_an_update_under_decay_equals_a_rebuild():
 @pytest.mark.parametrize(
     ("source", "options", "message"),
     [
-        (LOG, {"half_life": "30d"}, "--as-of"),
+        (LOG, {"half_life": "30d"}, "`as_of=`"),
         (LOG, {"half_life": "3 fortnights", "as_of": "latest"}, "as in 12h"),
         (LOG, {"half_life": 30, "as_of": "soon"}, "Write a time"),
         (LOG.drop(columns="date"), DECAY, "no time column"),

@@ -83,13 +83,13 @@ def test_a_quote_inside_text(write):
 
 def test_a_mean_settles_the_decimal_mark_only_if_counts_are_then_whole(write):
     assert counts_of(write("item;mean;count\na;4,0;1.200"), scale="1:5")["a"][3] == 1200
-    with pytest.raises(rp.InputError, match="--decimal"):
+    with pytest.raises(rp.InputError, match="`decimal=`"):
         rp.read_ratings(write("item;mean;count\na;4.0;1.200"), scale="1:5")
 
 
 def test_an_ambiguous_number_needs_the_decimal_mark(write):
     path = write("item;up;down\na;1.234;5\n")
-    with pytest.raises(rp.InputError, match=r"row 2, column 'up': '1.234'.*--decimal"):
+    with pytest.raises(rp.InputError, match=r"row 2, column 'up': '1.234'.*`decimal=`"):
         rp.read_ratings(path)
     assert counts_of(path, decimal=",") == {"a": [5, 1234]}
     assert counts_of(path, decimal=".") == {"a": [5, 1.234]}
@@ -124,7 +124,7 @@ def test_two_likely_sheets_need_a_choice(tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
         for name in ("May", "June"):
             TABLE.to_excel(book, sheet_name=name, index=False)
-    with pytest.raises(rp.InputError, match=r"'May', 'June'.*--sheet"):
+    with pytest.raises(rp.InputError, match=r"'May', 'June'.*`sheet=`"):
         rp.read_ratings(tmp_path / "a.xlsx")
     assert_clean(tmp_path / "a.xlsx", sheet="June")
 

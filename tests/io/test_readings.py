@@ -103,6 +103,7 @@ def test_the_printed_advice_leads_to_the_right_result(cli, name, right, expected
     assert (refusal.status, refusal.out) == (1, "")
     advice = [shlex.split(line) for line in re.findall(r"^    (--.*)", refusal.err, re.MULTILINE)]
     choices = asked(rp.read_ratings, path)
+    assert len(advice) == len(choices)
     scales = [rp.read_ratings(path, **choice).scale for choice in choices]
     at = next(at for at, words in enumerate(advice) if right in words)
     rp.Prior.from_counts(dict.fromkeys(scales[at].levels, 0.1)).save(tmp_path / "prior.json")
@@ -121,8 +122,8 @@ def test_the_printed_advice_leads_to_the_right_result(cli, name, right, expected
         ("net_score_and_ratio.csv", "Each item has about one row.*counts are needed"),
         ("percent_without_total.csv", "look like shares"),
         ("downs_always_zero.csv", "No item has a down vote.*'upvote_ratio'"),
-        ("space_separated.txt", "--names"),
-        ("comment_lines.data", "--names"),
+        ("space_separated.txt", "`names=`"),
+        ("comment_lines.data", "`names=`"),
     ],
 )
 def test_a_case_is_refused(name, message):
@@ -264,7 +265,7 @@ def test_word_scales():
     assert summary(log, labels=LIKERT, scale="-2:2")["t0"] == (-1.5, 4)
     with pytest.raises(rp.InputError, match=r"row 13.*Don't know.*none of the labels"):
         panel(unsure, labels=LIKERT)
-    with pytest.raises(rp.InputError, match="--labels"):
+    with pytest.raises(rp.InputError, match="`labels=`"):
         panel(log.astype({"rating": "category"}))
 
 

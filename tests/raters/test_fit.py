@@ -236,7 +236,7 @@ def test_gold_anchors_a_crowd_that_rates_high_but_only_when_named():
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda r: r.drop(columns="worker"), {}, "no worker column.*--worker"),
+        (lambda r: r.drop(columns="worker"), {}, "no worker column.*`worker=`"),
         (lambda r: r.assign(rating=3), {}, "ratings that differ"),
         (lambda r: r, {"scale": "1:4"}, "row .*not on the scale"),
         (lambda r: r, {"gold": {"t99": 3}}, "'t99' are not among"),
@@ -251,7 +251,7 @@ def test_gold_anchors_a_crowd_that_rates_high_but_only_when_named():
         (
             lambda r: r.assign(date=["01/02/2024", "02/01/2024"] * 550),
             {"time": "date"},
-            "--time-format",
+            "`time_format=`",
         ),
     ],
 )

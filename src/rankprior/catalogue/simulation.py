@@ -50,7 +50,7 @@ def catalogue(
     require_at_least(1, n_items=n_items)
     if not (0 < median < 1e12 and 0 <= tail <= 5):
         raise InputError(
-            f"Give a positive --median and a --tail from 0 to 5; got {median}, {tail}."
+            f"Give a positive `median=` and a `tail=` from 0 to 5; got {median}, {tail}."
         )
     model, rng = as_prior(prior), np.random.default_rng(seed)
     shares = true_shares(model, n_items, rng)
@@ -236,9 +236,9 @@ def crowd_error(
     """
     require_at_least(1, sizes=min(sizes, default=0), trials=trials)
     if trials * max(sizes) > MOST_GUESSES:
-        raise InputError(f"The limit is {MOST_GUESSES:,} guesses. Lower --trials or --sizes.")
+        raise InputError(f"The limit is {MOST_GUESSES:,} guesses. Lower `trials=` or `sizes=`.")
     if not all(0 <= r <= 1 for r in correlations):
-        raise InputError(f"--correlations must lie from 0 to 1; got {list(correlations)}.")
+        raise InputError(f"`correlations=` must lie from 0 to 1; got {list(correlations)}.")
     rng, size = np.random.default_rng(seed), np.array(sizes)
     own = rng.standard_normal((trials, size.max()), np.float32).cumsum(axis=1)[:, size - 1] / size
     shared = rng.standard_normal((trials, 1))

@@ -131,7 +131,7 @@ def time_to_rank(
     name = chosen_column(list(read.table.columns), time, "time", "The table of choices")
     times = pd.to_numeric(read.table[name], errors="coerce")
     if read.person is None:
-        raise InputError("Times are trimmed person by person, so set --person.")
+        raise InputError("Times are trimmed person by person, so set `person=`.")
     if (bad := read.table[name].notna() & ~(times >= 0)).any():
         raise InputError(
             f"The column {name!r} must hold durations; got {listing(read.table[name][bad], 3)}."

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Floats, Ints
-from rankprior.choice.options import DISPLAYS, PairOptions
+from rankprior.choice.options import DISPLAYS, ChoiceColumns, PairOptions
 from rankprior.choice.pairs import Choices, Pairs, above_each_level
 from rankprior.counts.catalogue import place_levels
 from rankprior.counts.reading.layout import level_families
@@ -95,7 +95,7 @@ def read_choices(source: Source, options: PairOptions, scale: Scale | None = Non
         else:
             raise InputError(
                 f"No choices were found among the columns {listing(table.columns)}. Give 'chosen', "
-                "holding a or b (or set --chosen); or 'n_chose_a' and 'n_people'."
+                "holding a or b (or set `chosen=`); or 'n_chose_a' and 'n_people'."
             )
         who = find("person", USER_NAMES)
         person = None if who is None else pd.factorize(who.ids("person"), sort=True)[0]
@@ -119,10 +119,15 @@ def _opened(
         rows = without_totals(collect_rows(table), counted, None)
 
         def find(role: str, usual: Collection[str]) -> Cells | None:
-            wanted = None if role == "display" else options.get(role)
+            is_option = role in ChoiceColumns.__annotations__
+            wanted = options.get(role) if is_option else None
             found = candidates(table.columns, usual)
             if wanted is not None:
                 found = [chosen_column(table.columns, wanted, role, table.name)]
+            if len(found) > 1 and not is_option:
+                raise InputError(
+                    f"{table.name}: {listing(found)} could each be the {role} column. Keep one."
+                )
             return (
                 Cells.of(table, rows, only(found, role, table.name, table.columns))
                 if found
@@ -145,7 +150,7 @@ def _displays(cells: Cells | None, options: PairOptions, size: int) -> Ints:
         return np.full(size, chosen)
     own = pd.Index(DISPLAYS).get_indexer(cells.values.astype("str").str.strip().str.casefold())
     cells.refuse(own < 0, f"is no display. Write one of {listing(DISPLAYS)}.")
-    cells.refuse((own != chosen) & (chosen >= 0), "differs from --display. Drop one of the two.")
+    cells.refuse((own != chosen) & (chosen >= 0), "differs from `display=`. Drop one of the two.")
     return own
 
 
@@ -186,7 +191,7 @@ def _pairs(
         place = (numbers[each.name] - scale.levels[0]) / np.ptp(scale.values)
         each.refuse(
             (n > 0) & ~((place >= 0) & (place <= 1)),
-            f"is not a mean rating on the scale {scale}. Correct it, or set --scale.",
+            f"is not a mean rating on the scale {scale}. Correct it, or set `scale=`.",
         )
         places.append(np.where(n > 0, place, 0))
     return Pairs(np.array(places) * counts[0], counts[0], display, scale), numbers

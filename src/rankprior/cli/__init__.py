@@ -12,6 +12,7 @@ from cyclopts import App, Group, Parameter
 
 from rankprior.cli import catalogue, choice, present, raters, simulate, tuning
 from rankprior.cli.flags import refuse_flag
+from rankprior.cli.messages import FlagFormatter, with_flags
 from rankprior.errors import RankpriorError
 
 
@@ -57,14 +58,15 @@ def run() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Messages go to standard error."""
     log, handler = logging.getLogger("rankprior"), logging.StreamHandler()
-    level = log.level
+    level, typed = log.level, sys.argv[1:] if arguments is None else arguments
+    handler.setFormatter(FlagFormatter(typed))
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
         build_app()(arguments)
         sys.stdout.flush()
     except RankpriorError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {with_flags(str(error), typed)}", file=sys.stderr)
         return 1
     except OSError as error:
         # Keep Python from flushing again at exit.

@@ -22,7 +22,7 @@ from rankprior.cli.flags import (
     read_utilities,
 )
 from rankprior.cli.output import checked_options, emit
-from rankprior.errors import InputError, flag
+from rankprior.errors import InputError, keywords
 from rankprior.io.options import split_list
 
 
@@ -143,9 +143,7 @@ def slate(
         *options,
         *(name for name, given in (("prior", prior), ("utilities", utilities)) if given),
     ]:
-        raise InputError(
-            f"A saved posterior is complete, so {', '.join(map(flag, unused))} cannot apply."
-        )
+        raise InputError(f"A saved posterior is complete, so {keywords(unused)} cannot apply.")
     else:
         found = rp.load(file)
     ids = found.thompson(k, None if candidates is None else split_list(candidates), seed)

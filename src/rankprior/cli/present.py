@@ -24,6 +24,7 @@ from rankprior.cli.flags import (
     read_gold,
     read_utilities,
 )
+from rankprior.cli.messages import with_flags
 from rankprior.cli.output import checked_options
 
 log = logging.getLogger(__name__)
@@ -54,10 +55,12 @@ def report(
     kind
         auto takes pairs for choices, a column of workers for raters, and else a catalogue.
     """
-    own = {"gold": read_gold(gold), "split": split, "display": display}
-    rp.report(
-        file, output, kind, prior=prior, seed=seed, **merged(own, groups, workers, choices, reading)
-    )
+    from rankprior.present.report.write import write_report
+
+    named = {"prior": prior, "gold": read_gold(gold), "split": split, "display": display}
+    options = merged(named, groups, workers, choices, reading)
+    paths = (file, prior, options.get("items"))
+    write_report(file, output, kind, seed, options, lambda note: with_flags(note, paths))
     log.info("Wrote %s.", output)
 
 

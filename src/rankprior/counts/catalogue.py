@@ -118,7 +118,7 @@ def place_levels(counts: Floats, own: Scale, scale: Scale, source: str) -> Float
     if own.is_votes or counts[:, positions < 0].any():
         raise InputError(
             f"{source} holds ratings that are {own}, which do not fit the scale {scale}. "
-            "Use a prior or a --scale that matches them."
+            "Use a prior or a `scale=` that matches them."
         )
     placed = empty_counts(len(counts), scale)
     placed[:, positions[positions >= 0]] = counts[:, positions >= 0]

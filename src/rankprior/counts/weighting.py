@@ -67,8 +67,8 @@ class Weighting:
             fields |= {"latest": latest, "as_of": None if latest else read_moment(options["as_of"])}
         if fields["half_life"] and fields["as_of"] is None and not fields["latest"]:
             raise InputError(
-                "A half-life needs the time from which to measure ages. Set --as-of to "
-                "a date, or to latest."
+                "A half-life needs the time from which to measure ages. Set `as_of=` to "
+                "a date, or to 'latest'."
             )
         return Weighting(**fields)
 

@@ -65,7 +65,7 @@ class Coding:
         words = split_list(options.get("labels", ())) or _categories(table, column)
         labels = tuple(word for word in map(fold, words) if word not in missing)
         if words and not len(set(labels)) == len(labels) > 1:
-            raise InputError(f"--labels needs two or more different words; got {listing(words)}.")
+            raise InputError(f"`labels=` needs two or more different words; got {listing(words)}.")
         return cls(options, missing, labels)
 
     @property
@@ -84,7 +84,7 @@ class Coding:
             places = pd.Index(self.labels).get_indexer(words)
             cells.refuse(
                 (places < 0) & ~words.fillna("").isin(BLANKS).to_numpy(),
-                f"is none of the labels {listing(self.labels)}. Add it to --labels or --missing.",
+                f"is none of the labels {listing(self.labels)}. Add it to `labels=` or `missing=`.",
             )
             return np.append(self._label_scale().values, np.nan)[places]
         try:
@@ -110,7 +110,7 @@ class Coding:
     def _label_scale(self) -> Scale:
         scale = declared_scale(self.declared or "")
         if len(scale) != len(self.labels):
-            raise InputError(f"The scale {scale} needs {len(scale)} --labels, lowest first.")
+            raise InputError(f"The scale {scale} needs {len(scale)} `labels=`, lowest first.")
         return scale
 
     def _ask_for_labels(self, cells: Cells, error: InputError) -> InputError:
@@ -125,7 +125,7 @@ class Coding:
         ordered = [words[word] for word in known if word in words]
         problem = (
             f"{cells.table.name}, column {cells.name!r} holds the words {listing(words.values())}. "
-            "List every level with --labels, lowest first, and words for none with --missing."
+            "List every level with `labels=`, lowest first, and words for none with `missing=`."
         )
         answers = [("no level went unused", {"labels": ordered})] * (len(ordered) == len(words) > 1)
         return question(problem, answers, self.given)
@@ -221,7 +221,7 @@ def settle_scale(
         notes += [f"Rounded {moved:,.0f} ratings to the scale {scale}."] * bool(moved)
     cells.refuse(
         rated & (positions < 0),
-        f"is not on the scale {scale}. Correct it, change --scale, or list it with --missing.",
+        f"is not on the scale {scale}. Correct it, change `scale=`, or list it with `missing=`.",
     )
     return scale, positions, notes
 

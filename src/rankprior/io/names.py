@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
-from rankprior.errors import InputError, flag, listing
+from rankprior.errors import InputError, listing
 
 type IsHeader = Callable[[list[str]], bool]
 
@@ -39,14 +39,13 @@ def lookup(columns: Sequence[str], wanted: object | None, *tiers: Collection[str
 
 def only(found: Sequence[str], role: str, source: str, columns: Sequence[str]) -> str:
     """Return the one column for a role, or say which option settles it."""
-    option = flag(role)
     if len(found) > 1:
         raise InputError(
-            f"{source}: {listing(found)} could each be the {role} column. Choose with {option}."
+            f"{source}: {listing(found)} could each be the {role} column. Choose with `{role}=`."
         )
     if not found:
         raise InputError(
-            f"{source} has no {role} column among {listing(columns)}. Name it with {option}."
+            f"{source} has no {role} column among {listing(columns)}. Name it with `{role}=`."
         )
     return found[0]
 
@@ -55,7 +54,7 @@ def chosen_column(columns: Sequence[str], wanted: object, role: str, source: str
     """Return the column that an option names."""
     if not (found := named(columns, wanted)):
         raise InputError(
-            f"{source} has no column {wanted!r} for --{role}. It has {listing(columns)}."
+            f"{source} has no column {wanted!r} for `{role}=`. It has {listing(columns)}."
         )
     return only(found, role, source, columns)
 

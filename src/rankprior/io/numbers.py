@@ -93,7 +93,7 @@ def read_count_columns(columns: Sequence[Cells], hints: Sequence[Cells] = ()) ->
                 cells.refuse(
                     np.isfinite(point) & np.isfinite(comma) & (point != comma),
                     "could hold a decimal mark or a thousands separator. "
-                    "Set --decimal to '.' or ','.",
+                    "Set `decimal=` to '.' or ','.",
                 )
             numbers = unsettled[at][mark or "."]
         numbers = _checked(cells, numbers)

@@ -82,10 +82,17 @@ def _path_table(
             name, files, partitions, ids.union(*ITEM_TIERS, USER_NAMES), connection
         )
     parts = [
-        _file_table(str(file), file, is_header, options, connection, Path(mkdtemp(dir=scratch)))
+        _file_table(
+            _found_name(file), file, is_header, options, connection, Path(mkdtemp(dir=scratch))
+        )
         for file in files
     ]
     return SeveralTables(name, parts, partitions)
+
+
+def _found_name(file: Path) -> str:
+    """Quote a name that a message could otherwise pass off as an option."""
+    return repr(str(file)) if "`" in str(file) else str(file)
 
 
 def _file_table(

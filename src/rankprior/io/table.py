@@ -30,8 +30,8 @@ SPARK_DOT = "\N{ONE DOT LEADER}"
 
 
 def grouped(frame: Frame, keys: Sequence[str], *aggregates: nw.Expr) -> Frame:
-    """Group under other names, since on DuckDB Narwhals takes a dot in a key for a table's."""
-    names = {key: f"_rankprior_key_{at}" for at, key in enumerate(keys) if "." in key}
+    """Group under other names, since on DuckDB Narwhals reads a key's dots and backticks as SQL."""
+    names = {key: f"_rankprior_key_{at}" for at, key in enumerate(keys) if {".", "`"} & set(key)}
     if not names:
         return frame.group_by(keys).agg(aggregates)
     groups = frame.rename(names).group_by([names.get(key, key) for key in keys]).agg(aggregates)

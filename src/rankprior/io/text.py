@@ -69,7 +69,7 @@ def _find_encoding(path: Path, name: str) -> str:
     found = chardet.detect(block, max_bytes=len(block) + 1, include_encodings=USUAL_ENCODINGS)
     if found["encoding"] is None:
         raise InputError(
-            f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Set --encoding or --format."
+            f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Set `encoding=` or `format=`."
         )
     return found["encoding"]
 
@@ -144,7 +144,7 @@ class DelimitedTable(FileTable):
         except UnicodeError as error:
             raise InputError(
                 f"{self.name} is not all {self._encoding} text ({error}). "
-                "Save it as UTF-8, or set --encoding."
+                "Save it as UTF-8, or set `encoding=`."
             ) from error
 
     def _scan(self, path: Path, separator: str, names: list[str], skip: int) -> Relation:

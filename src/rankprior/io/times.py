@@ -43,12 +43,12 @@ def read_times(cells: Cells, time_format: str | None = None) -> Floats:
     readings.sort(key=lambda seconds: np.isnan(seconds).sum())
     cells.refuse(
         ~np.isfinite(readings[0])[which],
-        "is not a time like the others. Correct it, or set --time-format, as in '%d/%m/%Y'.",
+        "is not a time like the others. Correct it, or set `time_format=`, as in '%d/%m/%Y'.",
     )
     for rival in readings[1:]:
         cells.refuse(
             (rival != readings[0])[which] & np.isfinite(rival).all(),
-            "could have the day or the month first. Set --time-format, as in '%d/%m/%Y'.",
+            "could have the day or the month first. Set `time_format=`, as in '%d/%m/%Y'.",
         )
     return readings[0][which]
 

@@ -131,7 +131,7 @@ OPTIONAL_PANEL_ROLES: dict[str, tuple[frozenset[str], ...]] = {
     # Only when it is named: in a study of words, a frequency belongs to the task.
     "frequency": (),
 }
-# Word scales from the lowest up. They only order a suggestion for --labels.
+# Word scales from the lowest up. They only order a suggestion for `labels=`.
 WORD_SCALES = (
     "strongly disagree,disagree,somewhat disagree,slightly disagree,neutral,undecided,"
     "neither agree nor disagree,slightly agree,somewhat agree,agree,strongly agree",

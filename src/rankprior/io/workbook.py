@@ -34,7 +34,7 @@ def read_workbook(
     }
     matching = [title for title, at in headers.items() if at is not None]
     if len(matching) > 1:
-        raise InputError(f"{name}: sheets {listing(matching)} could all be meant. Set --sheet.")
+        raise InputError(f"{name}: sheets {listing(matching)} could all be meant. Set `sheet=`.")
     title = matching[0] if matching else next(iter(sheets))
     rows, at = sheets[title], headers[title]
     if "names" in options:
@@ -43,7 +43,7 @@ def read_workbook(
         at = likely_header(rows) if at is None else at
         names = column_names(rows[at])
     if len(names) != len(rows[0]):
-        raise InputError(f"{name} has {len(rows[0])} columns, but --names gives {len(names)}.")
+        raise InputError(f"{name} has {len(rows[0])} columns, but `names=` gives {len(names)}.")
     cells = zip_longest(names, zip(*rows[at + 1 :], strict=True), fillvalue=())
     columns = {str(column): pa.array(values, pa.string()) for column, values in cells}
     columns[ROW] = pa.array(range(at + 2, len(rows) + 1), pa.int64())

@@ -86,8 +86,8 @@ def export_sql(
         )
     if sum(map(bool, (levels, up or down, mean or count, rating))) > 1 or bool(mean) != bool(count):
         raise InputError(
-            "Name the columns in one way: --levels; --up and --down; --mean "
-            "and --count; or --rating."
+            "Name the columns in one way: `levels=`; `up=` and `down=`; `mean=` "
+            "and `count=`; or `rating=`."
         )
     worth = utility_per_level(utilities, model.scale)
     if mean or rating:

@@ -79,9 +79,9 @@ def read_panels(
 
 
 def _long(table: Table, marks: list[str], wanted: dict[str, Any]) -> tuple[Table, dict[str, Any]]:
-    """The marks' headers are the workers or, if --worker names those, the tasks."""
+    """The marks' headers are the workers or, if `worker=` names those, the tasks."""
     if "rating" in wanted or {"worker", "task"} <= set(wanted):
-        raise InputError("With --wide, name only the --task or only the --worker of each row.")
+        raise InputError("With `wide=`, name only the `task=` or only the `worker=` of each row.")
     rest = [name for name in table.columns if name not in marks]
     table, rating, header = melted(table, marks)
     if "worker" in wanted:
@@ -145,7 +145,7 @@ def _offer_wide(table: Table, wanted: Mapping[str, Any]) -> None:
             ),
         ]
         problem = f"{table.name} has no columns of workers and ratings among {listing(names)}."
-        problem += " Name them with --worker and --rating."
+        problem += " Name them with `worker=` and `rating=`."
         given = {name: own for name, own in wanted.items() if own is not None}
         raise question(problem, answers[bool(by_worker) :], given)
 
@@ -201,7 +201,7 @@ def _sequence(
             place = cells["order"]  # many files call the position `order`
         else:
             cells["order"].refuse(
-                varies.to_numpy(), "is a second order for one worker. Correct it, or set --order."
+                varies.to_numpy(), "is a second order for one worker. Correct it, or set `order=`."
             )
     if place is not None:
         (keys,) = read_count_columns([place])

@@ -24,7 +24,8 @@ def panel_scale(
         scale = declared_scale(coding.declared, ratings)
         cells.refuse(
             (ratings < scale.levels[0]) | (ratings > scale.levels[-1]),
-            f"is outside the scale {scale}. Correct it, change --scale, or list it with --missing.",
+            f"is outside the scale {scale}. "
+            "Correct it, change `scale=`, or list it with `missing=`.",
         )
         positions = scale.positions(ratings)
         return scale, np.where(positions >= 0, scale.values[positions], ratings), []
@@ -59,7 +60,7 @@ def with_known_ends(
     )
     raise question(
         f"{cells.table.name}, column {cells.name!r}: the ratings run from {low:g} to {high:g}, "
-        "which need not be the ends of the scale, and saturation depends on those. Set --scale.",
+        "which need not be the ends of the scale, and saturation depends on those. Set `scale=`.",
         [
             *[(f"the scale runs from {wider.replace(':', ' to ')}", own)] * bool(top),
             ("it has no ends", {"saturation": "none"}),

@@ -42,7 +42,7 @@ def predictive_check(
     require_choice("thing to draw from", draw_from, ("posterior", "prior"))
     require_at_least(2, draws=draws)
     if draws > MOST_DRAWS:
-        raise InputError(f"The limit for --draws is {MOST_DRAWS:,}; got {draws:,}.")
+        raise InputError(f"The limit for `draws=` is {MOST_DRAWS:,}; got {draws:,}.")
     tails, rng = interval_tails(interval), np.random.default_rng(seed)
     if draw_from == "prior":
         hyperpriors, catalogue = _hyperpriors_and_catalogue(source, prior, options)

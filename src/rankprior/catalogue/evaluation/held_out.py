@@ -82,11 +82,11 @@ def evaluate(
     """
     require_choice("way to hold out", holdout_by, ("auto", "time", "random"))
     if not 0 < holdout < 1:
-        raise InputError(f"--holdout must lie between 0 and 1, such as 0.3; got {holdout}.")
+        raise InputError(f"`holdout=` must lie between 0 and 1, such as 0.3; got {holdout}.")
     require_at_least(1, top=1 if top is None else top)
     reading, own = split_options(options)
     if "as_of" in reading:
-        raise InputError("An evaluation measures ages from its own split, so drop --as-of.")
+        raise InputError("An evaluation measures ages from its own split, so drop `as_of=`.")
     own |= {name: reading[name] for name in ("weight", "half_life") if name in reading}
     given = named_methods(methods)
     if prior is not None:
@@ -100,7 +100,7 @@ def evaluate(
     rng, by_time = np.random.default_rng(seed), holdout_by != "random"
     with open_history(source, reading, rng, by_time, weighted) as history:
         if holdout_by == "time" and not history.is_timed:
-            raise InputError("Holding out by time needs single ratings with times. Set --time.")
+            raise InputError("Holding out by time needs single ratings with times. Set `time=`.")
         seen, fit_seed = history.until(1 - holdout), int(rng.integers(2**32))
         judge = _Judge(seen, history.whole.counts - seen.counts, top)
         chosen: dict[str, Method] = {FITTED: own, **({"fitted_plain": {}} if own else {})}
@@ -137,7 +137,7 @@ class _Judge:
         if len(self.items) < FEWEST_ITEMS or not seen.counts.any():
             raise InputError(
                 f"Only {len(self.items)} items have held-out ratings, or none are left to fit on. "
-                "More ratings, another --holdout or --holdout-by random may help."
+                'More ratings, another `holdout=` or `holdout_by="random"` may help.'
             )
         self.scale, held = seen.scale, held[self.items]
         self.shares, self.truth = held / totals(held)[:, None], raw_means(held, seen.scale.values)

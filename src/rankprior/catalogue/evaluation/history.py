@@ -56,7 +56,7 @@ class History:
             )
         if reader is None and (whole.counts % 1).any():
             raise InputError(
-                "Fractional counts cannot be split. Give single ratings, with --weight."
+                "Fractional counts cannot be split. Give single ratings, with `weight=`."
             )
         self.whole, self.is_timed = whole, clock.time is not None
         self._reader, self._clock, self._rng = reader, clock, rng

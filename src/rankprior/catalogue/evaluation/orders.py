@@ -46,7 +46,7 @@ def compare_order(
     if len(places) < 2:
         raise InputError(
             f"The orders share {len(places)} ids: one starts with {listing(one[:3])} and the other "
-            f"with {listing(other[:3])}. Name the second one's ids with --item."
+            f"with {listing(other[:3])}. Name the second one's ids with `item=`."
         )
     own = np.arange(len(places))
     measures = {

@@ -49,7 +49,7 @@ def choose_layout(survey: Survey, scale_known: bool) -> Layout:
             mean, count = sound[0].roles.values()
             problem = (
                 f"{table.name} gives a mean, {mean!r}, and a count, {count!r}, which do not reveal "
-                "the scale. Declare it, as in --scale 1:5."
+                'the scale. Declare it, as in `scale="1:5"`.'
             )
             raise question(problem, _answers(readings, sound), options)
         return sound[0]
@@ -78,8 +78,8 @@ def _problem(readings: Readings, sound: Sequence[Layout], doubts: Sequence[str |
     if not readings.by_name:
         return (
             f"{table.name}: no ratings were found among the columns {listing(table.columns)}. Name "
-            f"them with {HOW_TO_NAME}. For a file without a header, set --names and perhaps "
-            "--separator."
+            f"them with {HOW_TO_NAME}. For a file without a header, set `names=` and perhaps "
+            "`separator=`."
         )
     if not readings.layouts:
         only([], "item", table.name, table.columns)
@@ -247,8 +247,8 @@ def _no_down_votes(readings: Readings, layout: Layout) -> str | None:
         ):
             return (
                 f"No item has a down vote in {down!r}, though the unused {name!r} says that some "
-                "do. Work out the votes from that, or give it as --successes with the number of "
-                "votes as --trials."
+                "do. Work out the votes from that, or give it as `successes=` with the number of "
+                "votes as `trials=`."
             )
     return None
 
@@ -268,7 +268,7 @@ def _shares(readings: Readings, layout: Layout) -> str | None:
         return None
     return (
         f"{listing(layout.columns, 11)} look like shares, which do not say how many ratings an "
-        "item has. Name a column that does with --count."
+        "item has. Name a column that does with `count=`."
     )
 
 

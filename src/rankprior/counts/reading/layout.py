@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain, product
 from typing import Any, Literal
 
-from rankprior.errors import InputError, listing
+from rankprior.errors import InputError, keywords, listing
 from rankprior.io.names import candidates, chosen_column, lookup, named, plain, vocabulary
 from rankprior.io.numbers import PERCENT
 from rankprior.io.options import split_list
@@ -62,7 +62,8 @@ SHAPES: dict[Shape, Form] = {
 }
 SHAPE_OPTIONS = tuple(dict.fromkeys(chain(*(own.roles + own.optional for own in SHAPES.values()))))
 HOW_TO_NAME = (
-    "--rating; --up and --down; --successes and --trials; --mean and --count; --levels; or --wide"
+    "`rating=`; `up=` and `down=`; `successes=` and `trials=`; `mean=` and `count=`; `levels=`; "
+    "or `wide=`"
 )
 
 
@@ -186,7 +187,7 @@ def level_values(names: Sequence[str], options: Options, source: str) -> dict[fl
     if len(set(values)) != len(names):
         raise InputError(
             f"{source}: the columns {listing(names)} do not give one level each. "
-            "List the right ones with --levels, and set --scale to match."
+            "List the right ones with `levels=`, and set `scale=` to match."
         )
     return dict(sorted(zip(values, names, strict=True)))
 
@@ -212,7 +213,7 @@ def _assignments(
     }
     if not allowed:
         raise InputError(
-            f"The options {listing(given)} describe different shapes of table. Set {HOW_TO_NAME}."
+            f"{keywords(given)} describe different shapes of table. Set {HOW_TO_NAME}."
         )
     wanted = [*_chosen_columns(options).values(), *key_columns(columns, options.get("item", ()))]
     free = [name for name in columns if not any(name in named(columns, own) for own in wanted)]

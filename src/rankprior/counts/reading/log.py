@@ -102,7 +102,7 @@ class Log:
         if totals and not self.frequency and len(items) == groups[N].sum() > 1:
             raise InputError(
                 f"{self.table.name} has one row per item and a count, {totals[0]!r}, so "
-                f"{self.rating!r} is not a single rating. Pass it as --mean."
+                f"{self.rating!r} is not a single rating. Pass it as `mean=`."
             )
         counts, rated = empty_counts(len(items), scale), positions >= 0
         amounts: Floats = groups[WEIGHT if WEIGHT in groups else N].to_numpy(np.float64)
@@ -177,7 +177,7 @@ def without_repeats(
         return table, []
     found = f"{rows - pairs:,} of {rows:,} ratings repeat an item for one {user!r}"
     if keep == "error":
-        raise InputError(f"{table.name}: {found}. Set --duplicates to last, first or sum.")
+        raise InputError(f"{table.name}: {found}. Set `duplicates=` to 'last', 'first' or 'sum'.")
 
     order, frame = [PLACE], table.frame
     try:
@@ -186,7 +186,7 @@ def without_repeats(
             order, frame = [TIME, PLACE], clock.attach(clock.table.frame)
     except InputError as error:
         raise InputError(
-            f"{error} Times are needed because {found}; --duplicates sum counts them all."
+            f'{error} Times are needed because {found}; `duplicates="sum"` counts them all.'
         ) from error
     if weighting.as_of is not None and not weighting.latest and TIME in order:
         counted &= nw.col(TIME) <= weighting.as_of
@@ -196,7 +196,9 @@ def without_repeats(
     )
     kept = frame.unique([*pair, APART], keep=keep, order_by=order).select(table.columns)
     which = "latest" if keep == "last" else "first"
-    note = f"{found}, so only the {which} of each counts. To count them all, set --duplicates sum."
+    note = (
+        f'{found}, so only the {which} of each counts. To count them all, set `duplicates="sum"`.'
+    )
     return View(table, kept, lambda _: None, table.first_row), [note]
 
 

@@ -19,7 +19,7 @@ from rankprior.counts.reading.remote import RemoteCatalogue, read_remote_log, re
 from rankprior.counts.reading.tallies import read_tallies
 from rankprior.counts.reading.weights import Weights, refuse_weighting
 from rankprior.counts.weighting import Weighting
-from rankprior.errors import InputError, listing
+from rankprior.errors import InputError, keywords
 from rankprior.io.coding import Coding
 from rankprior.io.ids import id_text, join_keys
 from rankprior.io.names import candidates, named, only
@@ -74,7 +74,9 @@ def read_expecting(source: Source, expected: Expected, options: ReadOptions) -> 
         )
     if isinstance(source, Catalogue):
         if unused := set(options) - {"scale", "items"}:
-            raise InputError(f"A Catalogue is already read, so {listing(unused)} cannot apply.")
+            raise InputError(
+                f"A Catalogue is already read, so {keywords(sorted(unused))} cannot apply."
+            )
         catalogue = source.on(declared_scale(options["scale"])) if "scale" in options else source
         if "items" in options:
             catalogue = with_item_table(catalogue, *read_item_table(options["items"], None))
@@ -137,7 +139,7 @@ class Reader:
         carried = self.expected.remote if self.table.is_remote else None
         if carried is not None and "items" in self.options:
             raise InputError(
-                "On Spark, join the table of items to the ratings there, instead of setting items."
+                "On Spark, join the table of items to the ratings there, not with `items=`."
             )
         if self.log is not None:
             if self.expected.in_order:
@@ -172,7 +174,7 @@ class Reader:
         if inherited and weighting.as_of is not None and weights.moment(1) > weighting.as_of:
             raise InputError(
                 f"{self.table.name} has ratings newer than the prior's, which are {weighting}. "
-                "Set --as-of to the present or to latest."
+                "Set `as_of=` to the present or to 'latest'."
             )
         return weights, weights.settled(weighting)
 

@@ -81,7 +81,9 @@ def read_remote_tallies(
 ) -> RemoteCatalogue:
     """Read a table with a row per item by reading its distinct rows as any other table."""
     if layout.item is None:
-        raise InputError("Rows on Spark have no order to number them by. Name the ids with --item.")
+        raise InputError(
+            "Rows on Spark have no order to number them by. Name the ids with `item=`."
+        )
     item = layout.item
     repeated = table.collect(
         lambda frame: frame.group_by(item).agg(nw.len().alias(N)).filter(nw.col(N) > 1).head(1)

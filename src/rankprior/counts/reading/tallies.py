@@ -42,7 +42,7 @@ def read_tallies(
     ):
         raise InputError(
             f"{table.name}: {listing(layout.columns)} are not evenly spaced levels. For a file "
-            "without a header, set --names; otherwise name the id column with --item."
+            "without a header, set `names=`; otherwise name the id column with `item=`."
         )
     rows = collect_rows(table)
     notes = []
@@ -189,7 +189,7 @@ def _scale_of_columns(own: Scale, saved: Scale | None, source: str) -> Scale:
     if whole and own.levels[-1] != saved.levels[-1]:
         raise InputError(
             f"{source} has columns for {own}, but the prior is for {saved}. Use a prior for these "
-            "levels, or set --scale if the others were only left out."
+            "levels, or set `scale=` if the others were only left out."
         )
     return saved
 
@@ -222,7 +222,7 @@ def _from_means(
     if outside.any():
         codes = np.unique(means[outside])
         raise question(
-            cells.error(outside, f"is outside the scale {scale}. Correct it, or change --scale."),
+            cells.error(outside, f"is outside the scale {scale}. Correct it, or change `scale=`."),
             [("that means no rating", coding.with_missing(codes.tolist()))]
             * (len(codes) == 1 and not codes[0] % 1),
             {},
@@ -243,15 +243,16 @@ def _one_row_each(catalogue: Catalogue, cells: Cells, duplicates: str) -> Catalo
     if duplicates == "error":
         same = np.array_equal(counts[which], catalogue.counts)
         advice = (
-            "The rows are identical, so keep one with --duplicates first; "
-            "--duplicates sum would double the evidence."
+            'The rows are identical, so keep one with `duplicates="first"`; '
+            '`duplicates="sum"` would count each rating twice.'
             if same
-            else "If each row has other ratings, add them up with --duplicates sum. If they are "
-            "running totals, keep one with --duplicates first or last. Or name the ids with --item."
+            else 'If each row has other ratings, add them up with `duplicates="sum"`. If they are '
+            'running totals, keep one with `duplicates="first"` or `duplicates="last"`. '
+            "Or name the ids with `item=`."
         )
         if MEANS_ONLY in catalogue.notes and not same:
             advice += (
-                " If each row counts one level of an item, set --rating and --frequency instead."
+                " If each row counts one level of an item, set `rating=` and `frequency=` instead."
             )
         earlier = cells.row_of(int(first[which[np.argmax(repeat)]]))
         cells.refuse(

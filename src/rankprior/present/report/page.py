@@ -71,9 +71,9 @@ class Page:
     findings: Sequence[str]
     sections: Sequence[Section]
 
-    def html(self, source: str) -> str:
+    def html(self, source: str, reword: Callable[[str], str]) -> str:
         text = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
         template = jinja2.Environment(
             autoescape=True, trim_blocks=True, lstrip_blocks=True
         ).from_string(text)
-        return template.render(page=self, source=source)
+        return template.render(page=self, source=source, reword=reword)

@@ -1,16 +1,17 @@
 """Tell which kind of data a source holds, and write its report."""
 
 import os
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 from rankprior.catalogue.result import PriorLike
-from rankprior.choice.options import PairOptions
+from rankprior.choice.options import ChoiceColumns, Display, PairOptions
 from rankprior.choice.reading import has_pairs
 from rankprior.counts.catalogue import Catalogue
 from rankprior.counts.reading.layout import is_header
 from rankprior.counts.reading.options import PriorOptions
-from rankprior.errors import InputError, flag, listing, require_choice
+from rankprior.errors import InputError, keywords, require_choice
 from rankprior.io.atomic import PathLike, check_target, replacing
 from rankprior.io.names import candidates
 from rankprior.io.options import FileOptions
@@ -22,6 +23,7 @@ from rankprior.present.report.raters import raters_page
 from rankprior.raters.fit import fit_raters
 from rankprior.raters.options import PanelOptions, WorkerColumns
 from rankprior.raters.result import RaterFit, SplitFit
+from rankprior.signatures import with_options
 
 type Kind = Literal["auto", "catalogue", "raters", "choice"]
 
@@ -33,6 +35,25 @@ OPTIONS = {
 }
 
 
+class ReportOptions(PriorOptions, PanelOptions, ChoiceColumns, total=False):
+    """The options for reading any kind of source.
+
+    Parameters
+    ----------
+    gold
+        For a panel, a column of known task scores, or the scores by task.
+    split
+        For a panel, a column whose values are fitted as separate panels.
+    display
+        For choices, how votes were shown, if the table has no display column.
+    """
+
+    gold: str | Mapping[Any, float]
+    split: str
+    display: Display
+
+
+@with_options
 def report(
     source: Source,
     output: PathLike,
@@ -40,7 +61,7 @@ def report(
     *,
     prior: PriorLike | None = None,
     seed: int = 0,
-    **options: Any,
+    **options: Unpack[ReportOptions],
 ) -> None:
     """Write one self-contained HTML page that opens with the finding in plain words.
 
@@ -61,8 +82,21 @@ def report(
         Those of `rank`, `fit_raters` or `fit_choice` for reading the source. For other settings of
         the rater model, pass its fit.
     """
+    write_report(source, output, kind, seed, {"prior": prior, **options})
+
+
+def write_report(
+    source: Source,
+    output: PathLike,
+    kind: Kind,
+    seed: int,
+    options: dict[str, Any],
+    reword: Callable[[str], str] = str,
+) -> None:
+    """`options` may hold a prior. Each paragraph, which may name options, goes through `reword`."""
     require_choice("kind", kind, ("auto", "catalogue", "raters", "choice"))
     options = {name: value for name, value in options.items() if value is not None}
+    prior = options.pop("prior", None)
     paths = tuple(
         each
         for each in (source, prior, options.get("items"))
@@ -77,11 +111,11 @@ def report(
     with rereadable(source) as source:
         kind = _kind_of(source, options) if kind == "auto" else kind
         if isinstance(source, RaterFit | SplitFit) and options:
-            raise InputError(f"A fit is complete, so {listing(options)} cannot apply.")
+            raise InputError(f"A fit is complete, so {keywords(options)} cannot apply.")
         if misfits := sorted({*options, *["prior"] * (prior is not None)} - OPTIONS[kind]):
             raise InputError(
-                f"{name} is read as {kind!r}, to which {', '.join(map(flag, misfits))} cannot "
-                "apply. Drop that, or set --kind."
+                f"{name} is read as {kind!r}, to which {keywords(misfits)} cannot "
+                "apply. Drop that, or set `kind=`."
             )
         if kind == "catalogue":
             page = catalogue_page(source, prior, seed, options)
@@ -95,7 +129,7 @@ def report(
                 seed,
             )
     with replacing(output) as draft:
-        draft.write_text(page.html(name), encoding="utf-8")
+        draft.write_text(page.html(name, reword), encoding="utf-8")
 
 
 def _kind_of(source: Source, options: dict[str, Any]) -> Kind:
