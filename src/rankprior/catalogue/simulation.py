@@ -124,8 +124,8 @@ def marketplace(
             model, shares, counts, 1 / np.arange(1, slate + 1), steps, ratings_per_step
         )
         rows += [
-            {"policy": policy, "run": run + 1, **market.run(policy, own)}
-            for policy, own in zip(policies, rng.spawn(len(policies)), strict=True)
+            {"policy": policy, "run": run + 1, **market.run(policy, stream)}
+            for policy, stream in zip(policies, rng.spawn(len(policies)), strict=True)
         ]
     return pd.DataFrame(rows)
 
@@ -240,14 +240,16 @@ def crowd_error(
     if not all(0 <= r <= 1 for r in correlations):
         raise InputError(f"`correlations=` must lie from 0 to 1; got {list(correlations)}.")
     rng, size = np.random.default_rng(seed), np.array(sizes)
-    own = rng.standard_normal((trials, size.max()), np.float32).cumsum(axis=1)[:, size - 1] / size
+    independent = (
+        rng.standard_normal((trials, size.max()), np.float32).cumsum(axis=1)[:, size - 1] / size
+    )
     shared = rng.standard_normal((trials, 1))
     tables = (
         pd.DataFrame(
             {
                 "correlation": r,
                 "size": size,
-                "error": np.mean((r**0.5 * shared + (1 - r) ** 0.5 * own) ** 2, axis=0),
+                "error": np.mean((r**0.5 * shared + (1 - r) ** 0.5 * independent) ** 2, axis=0),
                 "theory": r + (1 - r) / size,
             }
         )

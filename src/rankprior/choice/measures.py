@@ -136,8 +136,8 @@ def time_to_rank(
         raise InputError(
             f"The column {name!r} must hold durations; got {listing(read.table[name][bad], 3)}."
         )
-    own = times.groupby(read.person)
-    kept = times.mask(times > own.transform("mean") + 2 * own.transform("std"))
+    by_person = times.groupby(read.person)
+    kept = times.mask(times > by_person.transform("mean") + 2 * by_person.transform("std"))
     table, _, which = by_pair(read)
     return table.assign(time=kept.groupby(which).mean(), n_timed=kept.groupby(which).count())
 

@@ -45,7 +45,7 @@ class _Shown:
             if match := SIDE_NAME.fullmatch(column):
                 stem, side = (match[1] or match[4] or match[5]), (match[2] or match[3] or match[6])
                 stems.setdefault(stem.casefold(), {})[side.lower()] = column
-        both = {stem: (own["a"], own["b"]) for stem, own in stems.items() if len(own) == 2}
+        both = {stem: (sides["a"], sides["b"]) for stem, sides in stems.items() if len(sides) == 2}
         for family in level_families(list(both))[:1]:
             return cls(
                 {
@@ -148,10 +148,12 @@ def _displays(cells: Cells | None, options: PairOptions, size: int) -> Ints:
     chosen = DISPLAYS.index(options["display"]) if "display" in options else -1
     if cells is None:
         return np.full(size, chosen)
-    own = pd.Index(DISPLAYS).get_indexer(cells.values.astype("str").str.strip().str.casefold())
-    cells.refuse(own < 0, f"is no display. Write one of {listing(DISPLAYS)}.")
-    cells.refuse((own != chosen) & (chosen >= 0), "differs from `display=`. Drop one of the two.")
-    return own
+    stated = pd.Index(DISPLAYS).get_indexer(cells.values.astype("str").str.strip().str.casefold())
+    cells.refuse(stated < 0, f"is no display. Write one of {listing(DISPLAYS)}.")
+    cells.refuse(
+        (stated != chosen) & (chosen >= 0), "differs from `display=`. Drop one of the two."
+    )
+    return stated
 
 
 def _counts(columns: Sequence[Cells], hints: Sequence[Cells] = ()) -> Floats:
@@ -171,18 +173,18 @@ def _pairs(
     means = cells.pop("mean", [])
     columns = [each for sides in cells.values() for each in sides]
     values = _counts(columns, means)
-    numbers = {each.name: own for each, own in zip(columns, values, strict=True)}
+    numbers = {each.name: counts for each, counts in zip(columns, values, strict=True)}
     counts = values.reshape(len(cells), 2, len(rows))
     if "up" in cells:
         return Pairs(counts[0], counts.sum(axis=0), display, VOTES), numbers
     if not means:
-        own = Scale(tuple(map(float, cells)))
-        scale = own if scale is None or scale.is_votes else scale
+        written = Scale(tuple(map(float, cells)))
+        scale = written if scale is None or scale.is_votes else scale
         histograms = np.array(
-            [place_levels(side.T, own, scale, table.name).T for side in counts.swapaxes(0, 1)]
+            [place_levels(side.T, written, scale, table.name).T for side in counts.swapaxes(0, 1)]
         )
         above = above_each_level(histograms)
-        up = np.diff(scale.values) / np.ptp(scale.values) @ above
+        up = np.diff(scale.places) @ above
         return Pairs(up, counts.sum(axis=0), display, scale, above), numbers
     scale = scale or FIVE_STARS
     places = []

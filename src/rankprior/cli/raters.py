@@ -115,7 +115,7 @@ def raters(
 def _table(fit: Any, name: str, **options: Any) -> "pd.DataFrame | None":
     """Return one of a fit's tables, if its panel has what that needs."""
     if isinstance(fit, rp.SplitFit):
-        made = {part: _table(own, name, **options) for part, own in fit.parts.items()}
+        made = {part: _table(part_fit, name, **options) for part, part_fit in fit.parts.items()}
         found = {part: table for part, table in made.items() if table is not None}
         return fit.stack(found) if found else None
     with suppress(InputError):

@@ -1,4 +1,4 @@
-"""Commands that weigh the evidence for a prior."""
+"""Commands that test a prior and a ranking."""
 
 from typing import Annotated, Literal
 

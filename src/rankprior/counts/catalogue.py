@@ -110,14 +110,14 @@ def empty_counts(items: int, scale: Scale) -> Floats:
     return np.zeros((items, len(scale)))
 
 
-def place_levels(counts: Floats, own: Scale, scale: Scale, source: str) -> Floats:
+def place_levels(counts: Floats, current: Scale, scale: Scale, source: str) -> Floats:
     """Move columns of counts to another scale. Up and down fit only a scale of two levels."""
-    if own == scale or (own.is_votes and len(scale) == 2):
+    if current == scale or (current.is_votes and len(scale) == 2):
         return counts
-    positions = scale.positions(own.values)
-    if own.is_votes or counts[:, positions < 0].any():
+    positions = scale.positions(current.values)
+    if current.is_votes or counts[:, positions < 0].any():
         raise InputError(
-            f"{source} holds ratings that are {own}, which do not fit the scale {scale}. "
+            f"{source} holds ratings that are {current}, which do not fit the scale {scale}. "
             "Use a prior or a `scale=` that matches them."
         )
     placed = empty_counts(len(counts), scale)

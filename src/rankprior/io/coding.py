@@ -117,11 +117,12 @@ class Coding:
         """Turn the complaint about one cell into advice, if the whole column is words."""
         text = cells.values.astype("str").dropna().drop_duplicates()
         words = dict(zip(_folded(text), text.str.strip(), strict=True))
-        words = {folded: own for folded, own in words.items() if folded not in BLANKS}
+        words = {folded: written for folded, written in words.items() if folded not in BLANKS}
         numbers = np.isfinite(read_measurements(pd.Series(list(words), dtype="str"))[0])
         if numbers.any() or len(words) > MOST_WORDS:
             return error
-        known = max((own.split(",") for own in WORD_SCALES), key=lambda own: len({*own} & {*words}))
+        scales = (levels.split(",") for levels in WORD_SCALES)
+        known = max(scales, key=lambda levels: len({*levels} & {*words}))
         ordered = [words[word] for word in known if word in words]
         problem = (
             f"{cells.table.name}, column {cells.name!r} holds the words {listing(words.values())}. "
@@ -182,7 +183,7 @@ def _fine_scale(low: float, high: float) -> Scale:
     """Return round steps that cover a range."""
     least = (high - low) / ROUNDED_STEPS * (1 - TOLERANCE)
     step = min(
-        own for own in np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(least)) if own >= least
+        size for size in np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(least)) if size >= least
     )
     ends = np.floor(low / step + TOLERANCE), np.ceil(high / step - TOLERANCE)
     return Scale.spanning(ends[0] * step, ends[1] * step, step)
@@ -242,7 +243,7 @@ def _inferred(
                 ("that means no rating", coding.with_missing(distinct[codes].tolist())),
                 ("it is a rating", {"scale": scale.as_option}),
             ]
-            others = {name: own for name, own in coding.given.items() if name != "missing"}
+            others = {name: value for name, value in coding.given.items() if name != "missing"}
             raise question(refusal, answers, others)
     piled = uses[-1] >= max(ENOUGH, uses.sum() / 4) and len(distinct) > 2
     if piled and distinct[-1] < scale.levels[-1] and len(scale) <= SHORT_SCALE:
@@ -252,7 +253,7 @@ def _inferred(
         raise question(
             f"{cells.table.name}, column {cells.name!r}: the ratings pile up at {distinct[-1]:g} "
             "with none above, which leaves the top of the scale in doubt.",
-            [(f"the scale is {own}", {"scale": own.as_option}) for own in (shorter, scale)],
+            [(f"the scale is {each}", {"scale": each.as_option}) for each in (shorter, scale)],
             coding.given,
         )
     return scale
@@ -297,7 +298,7 @@ def _unrated_zeros(ratings: Floats, uses: Floats) -> Flags:
     """Mark a heap at zero that stands alone below the mostly high ratings of a short scale."""
     top = ratings[-1]
     lowish, high = (
-        uses[own].sum() for own in ((ratings > 0) & (ratings < 0.3 * top), ratings > top / 2)
+        uses[band].sum() for band in ((ratings > 0) & (ratings < 0.3 * top), ratings > top / 2)
     )
     heaped = ratings[0] == 0 and uses[0] >= max(5, 3 * lowish, 0.05 * uses.sum())
     return (ratings == 0) & (

@@ -46,8 +46,8 @@ def partitions_of(source: object, files: Sequence[Path]) -> Partitions:
         for file in files
     ]
     return {
-        key: [None if own.get(key, NO_VALUE) == NO_VALUE else own[key] for own in found]
-        for key in dict.fromkeys(key for own in found for key in own)
+        key: [None if labels.get(key, NO_VALUE) == NO_VALUE else labels[key] for labels in found]
+        for key in dict.fromkeys(key for labels in found for key in labels)
     }
 
 
@@ -69,8 +69,8 @@ def read_parquet_files(
     scan = f"read_parquet([{paths}], union_by_name = true, hive_partitioning = false)"
     cells = ["*"]
     for key, values in absent_from(connection.sql(f"FROM {scan}").columns, partitions).items():
-        whole = all(own is None or re.fullmatch(r"0|-?[1-9]\d{0,17}", own) for own in values)
-        listed = ", ".join("NULL" if own is None else literal(own) for own in values)
+        whole = all(value is None or re.fullmatch(r"0|-?[1-9]\d{0,17}", value) for value in values)
+        listed = ", ".join("NULL" if value is None else literal(value) for value in values)
         kind = "BIGINT" if whole else "VARCHAR"
         cells.append(f"([{listed}]::{kind}[])[file_index::BIGINT + 1] AS {quoted(key)}")
     return FileTable(name, connection.sql(f"SELECT {', '.join(cells)} FROM {scan}"))
@@ -100,7 +100,7 @@ def _require_one_schema(files: Sequence[Path], id_columns: Collection[str]) -> N
             raise InputError(f"{file} cannot be read: {error}") from error
         fields = [field for field in schema if not field.name.startswith("__index_level_")]
         names.append((file, [field.name for field in fields]))
-        for field in (own for own in fields if own.type != pa.null()):
+        for field in (each for each in fields if each.type != pa.null()):
             other, earlier = seen.setdefault(plain(field.name), (file, field))
             kinds = {_kind(field.type), _kind(earlier.type)}
             is_id = plain(field.name) in id_columns or plain(field.name).endswith("id")
@@ -122,7 +122,9 @@ def _kind(kind: pa.DataType) -> str:
         "text": "string",
         "time": "time|date",
     }
-    return next((name for name, own in families.items() if re.search(own, str(kind))), str(kind))
+    return next(
+        (name for name, pattern in families.items() if re.search(pattern, str(kind))), str(kind)
+    )
 
 
 class SeveralTables(Table):
@@ -146,15 +148,15 @@ class SeveralTables(Table):
 
     def first_row(self, condition: nw.Expr, prepare: Query = lambda frame: frame) -> Row:
         for at, part in enumerate(self._parts):
-            if row := part.first_row(condition, lambda own, at=at: prepare(self._whole(own, at))):  # type: ignore[misc]
+            if row := part.first_row(condition, lambda rows, at=at: prepare(self._whole(rows, at))):  # type: ignore[misc]
                 return f"{row} of {part.name}"
         return None
 
     def _whole(self, frame: Frame, place: int) -> Frame:
         """Give a file's rows the first file's names, and the columns that its folders stand for."""
         names = {name: self._names.get(plain(name), name) for name in frame.collect_schema()}
-        own = {key: nw.lit(each[place], nw.String) for key, each in self._partitions.items()}
-        return frame.rename(names).with_columns(**own) if own else frame.rename(names)
+        added = {key: nw.lit(each[place], nw.String) for key, each in self._partitions.items()}
+        return frame.rename(names).with_columns(**added) if added else frame.rename(names)
 
     def _stacked(self, places: range) -> Frame:
         if len(places) == 1:

@@ -41,13 +41,16 @@ def unzipped(path: Path, name: str, scratch: Path) -> Path:
         return path
     with ZipFile(path) as archive:
         files = [
-            own
-            for own in archive.infolist()
-            if not own.is_dir() and not any(part[0] in "._" for part in Path(own.filename).parts)
+            entry
+            for entry in archive.infolist()
+            if not entry.is_dir()
+            and not any(part[0] in "._" for part in Path(entry.filename).parts)
         ]
-        tables = [own for own in files if extension(Path(own.filename)) in EXTENSIONS] or files
+        tables = [
+            entry for entry in files if extension(Path(entry.filename)) in EXTENSIONS
+        ] or files
         if len(tables) != 1:
-            names = listing(own.filename for own in tables) or "nothing"
+            names = listing(entry.filename for entry in tables) or "nothing"
             raise InputError(f"{name} holds {names}, not one table. Unpack the one to read.")
         if tables[0].flag_bits & 1:
             raise InputError(f"{name} needs a password. Unpack it first.")

@@ -11,7 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankprior.arrays import Flags, Floats
+from rankprior.io.names import plain
 from rankprior.io.table import Cells
+from rankprior.io.vocabulary import SHARE_NAMES
 
 MOST_COUNT = 1e15
 PERCENT = re.compile("%|percent|pct", re.IGNORECASE)
@@ -58,6 +60,11 @@ def without_percent(cells: Cells) -> tuple[Cells, bool]:
     return cells, bool(PERCENT.search(cells.name))
 
 
+def holds_shares(cells: Cells) -> bool:
+    """Whether a column's name or its percent signs say that it holds shares, and not counts."""
+    return plain(cells.name) in SHARE_NAMES or without_percent(cells)[1]
+
+
 def holds_votes(cells: Cells) -> bool:
     """Whether a column is written as true and false, up and down, or the like."""
     if pd.api.types.is_numeric_dtype(cells.values):
@@ -76,17 +83,17 @@ def read_count_columns(columns: Sequence[Cells], hints: Sequence[Cells] = ()) ->
     one way, here and in `hints`, which hold means.
     """
     table = columns[0].table
-    plain = [_plain_numbers(cells.values, points=False) for cells in columns]
+    simple = [_plain_numbers(cells.values, decimals=False) for cells in columns]
     unsettled = {
         at: _read_both_ways(columns[at].values, {})
-        for at, numbers in enumerate(plain)
+        for at, numbers in enumerate(simple)
         if numbers is None
     }
     mark = table.decimal or (_decimal_mark([*unsettled.values()], hints) if unsettled else ".")
     if mark is None and table.comma_separated:
         mark = "."
     counts = []
-    for at, (cells, numbers) in enumerate(zip(columns, plain, strict=True)):
+    for at, (cells, numbers) in enumerate(zip(columns, simple, strict=True)):
         if numbers is None:
             point, comma = unsettled[at].values()
             if mark is None:
@@ -123,7 +130,7 @@ def _checked(cells: Cells, numbers: Floats) -> Floats:
     return numbers
 
 
-def _plain_numbers(values: pd.Series, points: bool = True) -> Floats | None:
+def _plain_numbers(values: pd.Series, decimals: bool = True) -> Floats | None:
     """Convert a column that needs no interpretation, at Arrow's speed."""
     if pd.api.types.is_numeric_dtype(values):
         if values.dtype == np.float32:  # 4.1 must stay 4.1, not become 4.099999904632568
@@ -131,7 +138,7 @@ def _plain_numbers(values: pd.Series, points: bool = True) -> Floats | None:
         return np.asarray(values.astype(np.float64))
     text = pa.array(values.astype("str"))
     try:
-        numbers = pc.cast(text, pa.float64() if points else pa.int64())
+        numbers = pc.cast(text, pa.float64() if decimals else pa.int64())
     except pa.ArrowInvalid:
         return None
     return np.asarray(numbers.to_numpy(zero_copy_only=False), dtype=np.float64)
@@ -173,7 +180,7 @@ def _decimal_mark(counts: Sequence[Mapping[str, Floats]], hints: Sequence[Cells]
             votes[mark] += int((np.isfinite(readings[mark]) & np.isinf(readings[other])).sum())
     for mark in votes:
         # A mean's mark settles it only if the counts are then whole: 4.4 may stand beside 1.200.
-        if hints and not any((own[mark][np.isfinite(own[mark])] % 1).any() for own in counts):
+        if hints and not any((read[mark][np.isfinite(read[mark])] % 1).any() for read in counts):
             for cells in hints:
                 votes[mark] += int(cells.values.astype("str").str.contains(mark, regex=False).sum())
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None

@@ -87,5 +87,5 @@ def split_list(value: str | Sequence[str]) -> list[str]:
 def given_options(options: Mapping[str, object], known: type) -> Any:
     """Refuse misspelt options, and drop those set to None or to empty text."""
     reject_unknown(options, known.__annotations__, "option")
-    unset = [name for name, own in options.items() if isinstance(own, str | None) and not own]
-    return {name: own for name, own in options.items() if name not in unset}
+    unset = [name for name, value in options.items() if isinstance(value, str | None) and not value]
+    return {name: value for name, value in options.items() if name not in unset}

@@ -47,18 +47,20 @@ def _may_be_grouped(values: pd.Series) -> bool:
     return bool(values.dropna().str.fullmatch(r"0|-?[1-9]\d{0,2}(?:\.\d{3})?").all())
 
 
-def free_names(own: Sequence[str], ours: Sequence[str]) -> list[str]:
+def free_names(theirs: Sequence[str], ours: Sequence[str]) -> list[str]:
     """Return the user's column names, with `_input` added to any that we use."""
     taken, names = {name.casefold() for name in ours}, []
-    for name in own:
+    for name in theirs:
         renamed = name
-        while renamed.casefold() in taken or (renamed != name and renamed in own):
+        while renamed.casefold() in taken or (renamed != name and renamed in theirs):
             renamed += "_input"
         names.append(renamed)
     return names
 
 
-def beside(results: pd.DataFrame, own: pd.DataFrame, after: int) -> pd.DataFrame:
+def beside(results: pd.DataFrame, theirs: pd.DataFrame, after: int) -> pd.DataFrame:
     """Insert the user's columns among ours."""
-    own = own.set_axis(free_names(list(own), list(results)), axis="columns").set_axis(results.index)
-    return pd.concat([results.iloc[:, :after], own, results.iloc[:, after:]], axis="columns")
+    theirs = theirs.set_axis(free_names(list(theirs), list(results)), axis="columns").set_axis(
+        results.index
+    )
+    return pd.concat([results.iloc[:, :after], theirs, results.iloc[:, after:]], axis="columns")

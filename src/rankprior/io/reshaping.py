@@ -46,16 +46,16 @@ class View(Table):
     def in_memory(cls, base: Table, rows: pd.DataFrame, origins: Ints) -> "View":
         """`origins` has each row's position in the base."""
         frame = nw.from_native(rows.reset_index(drop=True)).lazy()
-        own = Table(base.name, frame, lambda: with_row_numbers(frame, ROW))
+        numbered = Table(base.name, frame, lambda: with_row_numbers(frame, ROW))
 
         def row_at(position: int) -> Row:
             return base.row_at(int(origins[position]))
 
         def first_row(condition: nw.Expr, prepare: Query) -> Row:
-            found = own.first_row(condition, prepare)
+            found = numbered.first_row(condition, prepare)
             return row_at(int(found) - 1) if found else None
 
-        return cls(base, own.frame, row_at, first_row)
+        return cls(base, numbered.frame, row_at, first_row)
 
     def row_at(self, position: int) -> Row:
         return self._row_at(position)
@@ -119,7 +119,7 @@ def unpacked(cell: Any) -> Any:
 def _unpacked_column(table: Table, rows: pd.DataFrame, name: str) -> list[Any]:
     found = [unpacked(cell) for cell in rows[name]]
     Cells.of(table, rows, name).refuse(
-        np.array([own is None for own in found], bool), "is not a list like the others."
+        np.array([cell is None for cell in found], bool), "is not a list like the others."
     )
     return found
 
@@ -140,19 +140,19 @@ def melted(table: Table, marks: Sequence[str]) -> tuple[Table, str, str]:
     rows = rows.drop(columns=[name for name in rows if name in empty - {*marks}])
     # An error about a mark then names the columns that it may be in.
     marked = " / ".join(marks[:3]) + " / ..." * (len(marks) > 3)
-    rating, header = free_names([marked, "column"], [own for own in rows if own not in marks])
+    rating, header = free_names([marked, "column"], [name for name in rows if name not in marks])
     for name in marks:
         if holds_several(rows[name]):
             lists = [
-                own if isinstance(own, dict) else dict(enumerate(own or [None], 1))
-                for own in _unpacked_column(table, rows, name)
+                cell if isinstance(cell, dict) else dict(enumerate(cell or [None], 1))
+                for cell in _unpacked_column(table, rows, name)
             ]
-            index = rows.index.repeat([len(own) for own in lists])
-            own = {
-                rating: pd.array([mark for own in lists for mark in own.values()], "str"),
-                header: [f"{name} {place}" for own in lists for place in own],
+            index = rows.index.repeat([len(cell) for cell in lists])
+            columns = {
+                rating: pd.array([mark for cell in lists for mark in cell.values()], "str"),
+                header: [f"{name} {place}" for cell in lists for place in cell],
             }
-            parts.append(pd.DataFrame(own, index))
+            parts.append(pd.DataFrame(columns, index))
         else:
             parts.append(pd.DataFrame({rating: rows[name].astype("str"), header: name}))
     long = pd.concat(parts).sort_index(kind="stable")
@@ -162,7 +162,9 @@ def melted(table: Table, marks: Sequence[str]) -> tuple[Table, str, str]:
 
 def histogram_columns(cells: Sequence[Any]) -> pd.DataFrame:
     """Lay out unpacked histograms, with a column for each key or each place from 1."""
-    keyed_cells = [own if isinstance(own, dict) else dict(enumerate(own or [], 1)) for own in cells]
+    keyed_cells = [
+        cell if isinstance(cell, dict) else dict(enumerate(cell or [], 1)) for cell in cells
+    ]
     return pd.DataFrame(keyed_cells, dtype=object).rename(columns=str)
 
 
@@ -170,7 +172,7 @@ def spread(table: Table, name: str) -> tuple[Table, dict[str, str]]:
     """Give each level of a histogram a column. Return the table, and those columns by key."""
     rows = _local_rows(table)
     cells = _unpacked_column(table, rows, name)
-    sizes = np.array([len(own) if isinstance(own, list) else 0 for own in cells])
+    sizes = np.array([len(cell) if isinstance(cell, list) else 0 for cell in cells])
     Cells.of(table, rows, name).refuse(
         (sizes > 0) & (sizes < sizes.max(initial=0)), "has fewer levels than the other histograms."
     )

@@ -92,8 +92,8 @@ class Survey:
         if (names, whole) not in self._variety:
 
             def count(frame: Frame) -> Frame:
-                own = frame.select(names) if whole else frame.select(names).head(ROWS_SURVEYED)
-                groups = grouped(own, names, nw.len().alias("_rows"))
+                keys = frame.select(names) if whole else frame.select(names).head(ROWS_SURVEYED)
+                groups = grouped(keys, names, nw.len().alias("_rows"))
                 return groups.select(ids=nw.len(), rows=nw.col("_rows").sum())
 
             if whole and (
@@ -127,6 +127,6 @@ class Survey:
         found = [
             name
             for name in found
-            if len(own := self.ratings(name)) and np.abs(own).max() <= HIGHEST_MARK
+            if len(ratings := self.ratings(name)) and np.abs(ratings).max() <= HIGHEST_MARK
         ]
         return found if len(found) > 1 else []

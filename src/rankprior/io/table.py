@@ -35,7 +35,7 @@ def grouped(frame: Frame, keys: Sequence[str], *aggregates: nw.Expr) -> Frame:
     if not names:
         return frame.group_by(keys).agg(aggregates)
     groups = frame.rename(names).group_by([names.get(key, key) for key in keys]).agg(aggregates)
-    return groups.rename({own: key for key, own in names.items()})
+    return groups.rename({alias: key for key, alias in names.items()})
 
 
 class Table:
@@ -153,7 +153,7 @@ def plain_frame(native: Any) -> Any:
     if isinstance(native, pa.Table):
         # Of the two, only pandas can aggregate ordered categories and durations.
         kinds = native.schema.types
-        if not any(getattr(own, "ordered", False) or pa.types.is_duration(own) for own in kinds):
+        if not any(getattr(kind, "ordered", False) or pa.types.is_duration(kind) for kind in kinds):
             return _plain_arrow(native)
         native = _from_arrow(native)
     if isinstance(native, pd.DataFrame):

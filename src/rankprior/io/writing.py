@@ -142,7 +142,11 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
     # A sheet has no time zones, and keeps 15 digits of a number.
     as_text = [
         *table.select_dtypes("datetimetz"),
-        *(name for name, own in table.select_dtypes("integer").items() if is_long(own, 1e15).any()),
+        *(
+            name
+            for name, column in table.select_dtypes("integer").items()
+            if is_long(column, 1e15).any()
+        ),
     ]
     text_stays_text = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
     try:

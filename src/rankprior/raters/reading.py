@@ -38,11 +38,11 @@ def read_panels(
 
     def is_header(names: Sequence[str]) -> bool:
         if "wide" in options:
-            return all(named(names, own) for own in split_list(options["wide"]))
+            return all(named(names, name) for name in split_list(options["wide"]))
         keys = key_columns(names, wanted.get("task", ()))
         roles = [("worker", wanted.get("worker")), ("rating", wanted.get("rating"))]
         roles += [("task", key) for key in keys] or [("task", None)]
-        return all(lookup(names, own, *PANEL_ROLES[role]) for role, own in roles)
+        return all(lookup(names, name, *PANEL_ROLES[role]) for role, name in roles)
 
     with open_table(source, is_header, options) as table:
         if "task" in options:
@@ -70,7 +70,10 @@ def read_panels(
             parts = rows.groupby(labels)
         if rows.empty:
             raise InputError(f"{table.name} holds no ratings.")
-        panels = {part: _panel(table, own, roles, settings, gold, coding) for part, own in parts}
+        panels = {
+            part: _panel(table, part_rows, roles, settings, gold, coding)
+            for part, part_rows in parts
+        }
     if isinstance(gold, Mapping | pd.Series):
         known = set().union(*(id_text(panel.tasks) for panel in panels.values()))
         if unknown := [task for task in id_text(list(dict(gold))) if task not in known]:
@@ -111,7 +114,7 @@ def _find_roles(table: Table, wanted: Mapping[str, Any]) -> dict[str, str]:
         if wanted.get(role) is not None
     }
     for role, tiers in (PANEL_ROLES | OPTIONAL_PANEL_ROLES).items():
-        taken = {roles[own] for own in (*PANEL_ROLES, *OPTIONAL_PANEL_ROLES) if own in roles}
+        taken = {roles[other] for other in (*PANEL_ROLES, *OPTIONAL_PANEL_ROLES) if other in roles}
         settled = role in roles or (
             role in ("position", "time") and {"position", "time"} & set(roles)
         )
@@ -146,7 +149,7 @@ def _offer_wide(table: Table, wanted: Mapping[str, Any]) -> None:
         ]
         problem = f"{table.name} has no columns of workers and ratings among {listing(names)}."
         problem += " Name them with `worker=` and `rating=`."
-        given = {name: own for name, own in wanted.items() if own is not None}
+        given = {name: value for name, value in wanted.items() if value is not None}
         raise question(problem, answers[bool(by_worker) :], given)
 
 
@@ -171,7 +174,7 @@ def _panel(
     if "position" in rows and settings.saturation == "sequence" and coding.declared is None:
         scale = with_known_ends(cells["rating"], ratings[rated], scale, coding)
     if "saturation" in cells:
-        rows = rows.assign(**_own_flags(cells["saturation"]))
+        rows = rows.assign(**_given_flags(cells["saturation"]))
 
     used = "; ".join(f"{role} = {name!r}" for role, name in roles.items())
     on_scale = "a continuous scale" if scale is None else f"the scale {scale}"
@@ -221,7 +224,7 @@ def _sequence(
     return {**columns, "position": position} if position.max() > 1 else columns
 
 
-def _own_flags(cells: Cells) -> dict[str, Any]:
+def _given_flags(cells: Cells) -> dict[str, Any]:
     text = cells.values.astype("str").str.casefold()
     flags = {end: (text == end).to_numpy() for end in ENDS}
     words = (text == "both").to_numpy(), flags["top"] | flags["bottom"]

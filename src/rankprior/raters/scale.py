@@ -53,16 +53,16 @@ def with_known_ends(
     reaches_zero = step and low > 0 and abs(low / step - round(low / step)) < TOLERANCE
     if has_top and step and reaches_zero and high / step < MAX_LEVELS:
         return Scale.spanning(0, high, step)  # wherever the bottom is, nobody reached it
-    top = next((own for own in (1, 5, 10, 100) if own >= max(high, -low)), None)
+    top = next((end for end in (1, 5, 10, 100) if end >= max(high, -low)), None)
     wider = f"{-top if low < 0 else 0}:{top}" if top else ""
-    own = (
+    declared = (
         {"scale": f"{wider}:{step:g}"} if reaches_zero else {"scale": wider, "likelihood": "normal"}
     )
     raise question(
         f"{cells.table.name}, column {cells.name!r}: the ratings run from {low:g} to {high:g}, "
         "which need not be the ends of the scale, and saturation depends on those. Set `scale=`.",
         [
-            *[(f"the scale runs from {wider.replace(':', ' to ')}", own)] * bool(top),
+            *[(f"the scale runs from {wider.replace(':', ' to ')}", declared)] * bool(top),
             ("it has no ends", {"saturation": "none"}),
         ],
         coding.given,

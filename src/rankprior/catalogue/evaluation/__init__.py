@@ -1,1 +1,1 @@
-"""Evidence for and against a prior."""
+"""Tests of a prior and of a ranking."""

@@ -150,8 +150,8 @@ def sensitivity(
     base = order(1, scale.values)[:top]
     variants = {f"strength x{times:g}": order(times, scale.values) for times in strengths}
     variants |= {
-        f"utilities: {name}": order(1, utility_per_level(own, scale))
-        for name, own in other_utilities.items()
+        f"utilities: {name}": order(1, utility_per_level(utilities, scale))
+        for name, utilities in other_utilities.items()
     }
     return pd.DataFrame(
         {

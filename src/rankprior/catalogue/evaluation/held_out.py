@@ -84,10 +84,10 @@ def evaluate(
     if not 0 < holdout < 1:
         raise InputError(f"`holdout=` must lie between 0 and 1, such as 0.3; got {holdout}.")
     require_at_least(1, top=1 if top is None else top)
-    reading, own = split_options(options)
+    reading, fit_options = split_options(options)
     if "as_of" in reading:
         raise InputError("An evaluation measures ages from its own split, so drop `as_of=`.")
-    own |= {name: reading[name] for name in ("weight", "half_life") if name in reading}
+    fit_options |= {name: reading[name] for name in ("weight", "half_life") if name in reading}
     given = named_methods(methods)
     if prior is not None:
         name = str(prior) if isinstance(prior, str | os.PathLike) else "your prior"
@@ -96,14 +96,17 @@ def evaluate(
         raise InputError(
             f"The name {FITTED!r} is taken by the row that all others are compared with."
         )
-    weighted = any(weighting_of(each).weight for each in (own, *given.values()))
+    weighted = any(weighting_of(each).weight for each in (fit_options, *given.values()))
     rng, by_time = np.random.default_rng(seed), holdout_by != "random"
     with open_history(source, reading, rng, by_time, weighted) as history:
         if holdout_by == "time" and not history.is_timed:
             raise InputError("Holding out by time needs single ratings with times. Set `time=`.")
         seen, fit_seed = history.until(1 - holdout), int(rng.integers(2**32))
         judge = _Judge(seen, history.whole.counts - seen.counts, top)
-        chosen: dict[str, Method] = {FITTED: own, **({"fitted_plain": {}} if own else {})}
+        chosen: dict[str, Method] = {
+            FITTED: fit_options,
+            **({"fitted_plain": {}} if fit_options else {}),
+        }
         if len(seen.scale) > 2:
             chosen["fitted_dirichlet"] = {"family": "dirichlet"}
         chosen |= {name: name for name in CLASSIC if name != "wilson_stars"} | given
@@ -160,16 +163,17 @@ class _Judge:
         return found
 
     def row(
-        self, name: str, own: Mapping[str, Floats], fitted: Mapping[str, Floats]
+        self, name: str, by_item: Mapping[str, Floats], fitted: Mapping[str, Floats]
     ) -> dict[str, Any]:
         blank = np.full(len(self.items), np.nan)
         measures = {
-            measure: own.get(measure, blank) for measure in ("mse", "log_loss", "spearman", "top_k")
+            measure: by_item.get(measure, blank)
+            for measure in ("mse", "log_loss", "spearman", "top_k")
         }
         row: dict[str, Any] = {
             "method": name,
             **{measure: each.mean() for measure, each in measures.items()},
-            "top_k_promised": own.get("top_k_promised", blank).mean(),
+            "top_k_promised": by_item.get("top_k_promised", blank).mean(),
         }
         with np.errstate(invalid="ignore"):
             row |= {

@@ -31,7 +31,7 @@ def open_history(
     weighted: bool = False,
 ) -> Iterator["History"]:
     """Open a source. `weighted` says that weights will be asked for, which needs single ratings."""
-    plain: Any = {name: own for name, own in options.items() if name not in WEIGHTING_OPTIONS}
+    plain: Any = {name: value for name, value in options.items() if name not in WEIGHTING_OPTIONS}
     if isinstance(source, Catalogue):
         yield History(read_expecting(source, Expected(), plain), None, UNWEIGHTED, rng)
         return

@@ -48,13 +48,13 @@ def compare_order(
             f"The orders share {len(places)} ids: one starts with {listing(one[:3])} and the other "
             f"with {listing(other[:3])}. Name the second one's ids with `item=`."
         )
-    own = np.arange(len(places))
+    ranked = np.arange(len(places))
     measures = {
         "items": len(places),
-        "spearman": np.corrcoef(own, places)[0, 1],
-        "kendall": kendalltau(own, places).statistic,
+        "spearman": np.corrcoef(ranked, places)[0, 1],
+        "kendall": kendalltau(ranked, places).statistic,
         "top_overlap": np.mean(places[:top] < top),
-        "mean_move": np.abs(places - own).mean(),
+        "mean_move": np.abs(places - ranked).mean(),
     }
     return pd.Series(measures)
 

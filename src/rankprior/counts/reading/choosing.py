@@ -17,6 +17,7 @@ from rankprior.counts.reading.layout import (
 from rankprior.counts.reading.rivals import Readings, agree
 from rankprior.errors import Answer, listing, question
 from rankprior.io.names import candidates, only, plain
+from rankprior.io.numbers import holds_shares
 from rankprior.io.survey import MOSTLY_SINGLE, Survey
 from rankprior.io.vocabulary import (
     FREQUENCY_TIERS,
@@ -35,11 +36,11 @@ def choose_layout(survey: Survey, scale_known: bool) -> Layout:
     columns = [name for name in table.columns if name != options.get("weight")]
     by_name = layouts_by_name(columns, options, table.name)
     if {"weight", "half_life", "as_of"} & set(options):
-        by_name = [own for own in by_name if not own.is_tally] or by_name
+        by_name = [layout for layout in by_name if not layout.is_tally] or by_name
     readings = Readings(survey, by_name, scale_known)
     layouts = readings.layouts
     if len(layouts) > 1:
-        possible = [own for own in layouts if not any(rule(readings, own) for rule in EXCLUSIONS)]
+        possible = [one for one in layouts if not any(rule(readings, one) for rule in EXCLUSIONS)]
         # If nothing is possible, reading the first names the cell to blame.
         readings.layouts = layouts = possible or layouts[:1]
     doubts = [_doubt(readings, layout) for layout in layouts]
@@ -148,12 +149,12 @@ def _sums_up_another(readings: Readings, layout: Layout) -> bool:
             return True
         n, share, tops = _summary(readings, other)
         for role, name in layout.roles.items():
-            own = readings.survey.numbers(name)
+            values = readings.survey.numbers(name)
             # A cell's histogram may run from the top down, which only its mean can show.
             telling = other.shape != "trials" and (role != "count" or len(other.columns) != 1)
-            if telling and name not in other.used and agree(own, n, 0.5):
+            if telling and name not in other.used and agree(values, n, 0.5):
                 return True
-            if role in ("mean", "rating") and any(agree(own / top, share, 0.06) for top in tops):
+            if role in ("mean", "rating") and any(agree(values / top, share, 0.06) for top in tops):
                 return True
     return False
 
@@ -168,14 +169,10 @@ def _unreadable(readings: Readings, layout: Layout) -> bool:
         return not survey.holds_several(layout.columns[0])
     if any(not len(survey.known(name)) for name in layout.roles.values() if layout.is_tally):
         return True
-    if layout.shape == "trials" and not _is_share(survey, layout.roles["successes"]):
+    if layout.shape == "trials" and not holds_shares(survey.cells(layout.roles["successes"])):
         up, n = (survey.numbers(name) for name in layout.roles.values())
         return bool(np.mean(up > n) > 0.1)
     return False
-
-
-def _is_share(survey: Survey, name: str) -> bool:
-    return plain(name) in SHARE_NAMES or survey.in_percent(name)
 
 
 def _coarser_item(readings: Readings, layout: Layout) -> bool:
@@ -191,7 +188,7 @@ def _coarser_item(readings: Readings, layout: Layout) -> bool:
 
 
 def _percentages_beside_counts(readings: Readings, layout: Layout) -> bool:
-    families = (own for own in readings.layouts if own.shape == "levels")
+    families = (other for other in readings.layouts if other.shape == "levels")
     return (
         layout.shape == "levels"
         and readings.in_percent(layout)
@@ -206,7 +203,7 @@ def _guessed(readings: Readings, layout: Layout) -> str | None:
 
 
 def _repeated_items(readings: Readings, layout: Layout) -> str | None:
-    has_rival = any(not own.is_tally for own in readings.layouts)
+    has_rival = any(not other.is_tally for other in readings.layouts)
     if (
         has_rival
         and layout.item
@@ -254,15 +251,15 @@ def _no_down_votes(readings: Readings, layout: Layout) -> str | None:
 
 
 def _marks(readings: Readings, layout: Layout) -> str | None:
-    if any(own.shape != layout.shape and own.columns == layout.columns for own in readings.layouts):
+    rivals = (other for other in readings.layouts if other.shape != layout.shape)
+    if any(rival.columns == layout.columns for rival in rivals):
         return f"The numbers in {listing(layout.columns, 11)} could be counts or single ratings."
     return None
 
 
 def _shares(readings: Readings, layout: Layout) -> str | None:
-    has_total = any(
-        "count" in own.roles and not own.guess for own in readings.layouts if own.shape == "levels"
-    )
+    families = (other for other in readings.layouts if other.shape == "levels")
+    has_total = any("count" in family.roles and not family.guess for family in families)
     insisted = "levels" in readings.options and not has_total and not readings.in_percent(layout)
     if layout.roles or insisted or not readings.could_be_shares(layout):
         return None
@@ -303,14 +300,13 @@ def _frequency(readings: Readings, layout: Layout) -> str | None:
         if plain_name in FREQUENCY_TIERS[1] and once_each and readings.survey.looks_single(rating):
             return None
     else:
-        name = next(
-            (own.roles["frequency"] for own in readings.layouts if "frequency" in own.roles), None
-        )
+        frequencies = (other.roles.get("frequency") for other in readings.layouts)
+        name = next(filter(None, frequencies), None)
     return name and f"{name!r} may or may not say how often each rating was given."
 
 
 def _numbered_ratings(readings: Readings, layout: Layout) -> str | None:
-    has_rival = any(own.guess and own.shape == "ratings" for own in readings.layouts)
+    has_rival = any(other.guess and other.shape == "ratings" for other in readings.layouts)
     if (
         has_rival
         and not layout.guess

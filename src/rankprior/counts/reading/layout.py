@@ -60,7 +60,9 @@ SHAPES: dict[Shape, Form] = {
     ),
     "wide": Form(("wide",), "{columns} hold single ratings", ("user", "labels")),
 }
-SHAPE_OPTIONS = tuple(dict.fromkeys(chain(*(own.roles + own.optional for own in SHAPES.values()))))
+SHAPE_OPTIONS = tuple(
+    dict.fromkeys(chain(*(form.roles + form.optional for form in SHAPES.values())))
+)
 HOW_TO_NAME = (
     "`rating=`; `up=` and `down=`; `successes=` and `trials=`; `mean=` and `count=`; `levels=`; "
     "or `wide=`"
@@ -118,8 +120,8 @@ class Layout:
 
 def is_header(columns: Sequence[str], options: Options) -> bool:
     """Whether these names could be the header of a catalogue."""
-    for shape, roles, own in _assignments(columns, options):
-        rest = [name for name in columns if name not in (*roles.values(), *own)]
+    for shape, roles, family in _assignments(columns, options):
+        rest = [name for name in columns if name not in (*roles.values(), *family)]
         if shape == "ratings":
             if "item" in options:
                 found = all(named(rest, name) for name in key_columns(rest, options["item"]))
@@ -127,7 +129,7 @@ def is_header(columns: Sequence[str], options: Options) -> bool:
                 found = bool(item_columns(rest, shape, options))
         else:
             # A row of bare numbers is a header only where it comes first, as it may well be data.
-            bare = own and not any(re.search(r"[^\W\d_]|[★⭐]", name) for name in own)
+            bare = family and not any(re.search(r"[^\W\d_]|[★⭐]", name) for name in family)
             found = not bare or shape in options
         if found:
             return True
@@ -142,14 +144,14 @@ def layouts_by_name(columns: Sequence[str], options: Options, source: str) -> li
         for name in _listed(options.get(role, ())):
             chosen_column(columns, name, role, source)
     found = []
-    for shape, roles, own in _assignments(columns, options):
-        taken = [*roles.values(), *own]
+    for shape, roles, family in _assignments(columns, options):
+        taken = [*roles.values(), *family]
         item = named(columns, options["item"]) if "item" in options else []
         if len({*taken, *item}) < len(taken) + len(item):
             raise InputError(f"{source}: one column cannot play two parts, as in {listing(taken)}.")
         items = item_columns([name for name in columns if name not in taken], shape, options)
-        found += [Layout(shape, name, roles, own) for name in items] or [
-            Layout(shape, None, roles, own)
+        found += [Layout(shape, name, roles, family) for name in items] or [
+            Layout(shape, None, roles, family)
         ]
     return found
 
@@ -216,7 +218,9 @@ def _assignments(
             f"{keywords(given)} describe different shapes of table. Set {HOW_TO_NAME}."
         )
     wanted = [*_chosen_columns(options).values(), *key_columns(columns, options.get("item", ()))]
-    free = [name for name in columns if not any(name in named(columns, own) for own in wanted)]
+    free = [
+        name for name in columns if not any(name in named(columns, choice) for choice in wanted)
+    ]
     for shape, chosen in allowed.items():
         form = SHAPES[shape]
         roles = {
@@ -227,7 +231,7 @@ def _assignments(
         families: list[tuple[str, ...]] = [()]
         if shape in chosen and form.roles == (shape,):
             listed = [named(columns, name) for name in _listed(chosen[shape])]
-            families = [tuple(own[0] for own in listed)] if all(listed) else []
+            families = [tuple(matches[0] for matches in listed)] if all(listed) else []
         elif shape == "levels":
             families = [tuple(family) for family in level_families(free)]
             families += [(name,) for name in candidates(free, HISTOGRAM_NAMES)]
@@ -246,14 +250,14 @@ def _filled(
     found: dict[str, list[str]] = {}
     for role in reversed(roles):
         # A percentage is no count, though it can stand for the successes.
-        own = [
+        eligible = [
             name
             for name in free
             if name not in chain(*found.values())
             if "%" not in name or role in ("successes", "mean", "rating")
         ]
         found[role] = lookup(
-            columns if role in chosen else own, chosen.get(role), *CATALOGUE_ROLES[role]
+            columns if role in chosen else eligible, chosen.get(role), *CATALOGUE_ROLES[role]
         )
     return dict(reversed(found.items()))
 

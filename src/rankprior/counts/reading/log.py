@@ -59,7 +59,7 @@ class Log:
         if weighting.weight:
             amounts[UNWEIGHED] = (nw.col(WEIGHT) == 0).cast(nw.Float64)
         if self.frequency:
-            amounts = {name: own * nw.col(FREQUENCY) for name, own in amounts.items()}
+            amounts = {name: amount * nw.col(FREQUENCY) for name, amount in amounts.items()}
         frame = frame.with_columns(**columns, **amounts) if columns or amounts else frame
         return grouped(
             frame,

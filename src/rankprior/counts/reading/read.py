@@ -130,7 +130,7 @@ class Reader:
                 self.expected.scale,
             )
         ratings = Log(table, layout, coding, self.expected.scale)
-        clock = {name: own for name, own in self.options.items() if name != "half_life"}
+        clock = {name: value for name, value in self.options.items() if name != "half_life"}
         weighting = self.expected.weighting.updated(clock)
         ratings.table, ratings.notes = without_repeats(table, layout, weighting, self.options)
         return ratings
@@ -204,7 +204,7 @@ def read_item_table(source: Source, key: Any) -> tuple[pd.Index, pd.DataFrame]:
     """Return ids and attributes. The ids are in the columns of `key`, or have a usual name."""
 
     def has_key(columns: list[str]) -> bool:
-        return bool(key) and all(named(columns, own) for own in key_columns(columns, key))
+        return bool(key) and all(named(columns, name) for name in key_columns(columns, key))
 
     def is_header(columns: list[str]) -> bool:
         return has_key(columns) or bool(candidates(columns, *ITEM_TIERS))
@@ -230,18 +230,18 @@ def with_item_table(catalogue: Catalogue, ids: pd.Index, attributes: pd.DataFram
     places[unrated] = np.arange(len(rated), len(items))
     counts = empty_counts(len(items), catalogue.scale)
     counts[: len(rated)] = catalogue.counts
-    own = _padded(catalogue.attributes, len(items))
+    existing = _padded(catalogue.attributes, len(items))
     added = _padded(attributes.set_axis(places), len(items))
-    for name in own.columns.intersection(added.columns):
-        added[name] = added[name].combine_first(own.pop(name))
+    for name in existing.columns.intersection(added.columns):
+        added[name] = added[name].combine_first(existing.pop(name))
     notes = catalogue.notes
     if unlisted := len(items) - len(ids):
         notes += (f"Rated items that the table of items lacks: {unlisted:,} of {len(rated):,}.",)
-    attributes = beside(own, added, after=len(own.columns))
+    attributes = beside(existing, added, after=len(existing.columns))
     return replace(catalogue, items=items, counts=counts, attributes=attributes, notes=notes)
 
 
 def _padded(rows: pd.DataFrame, size: int) -> pd.DataFrame:
     """Add blank rows, without turning long ids into floats."""
-    long = [name for name, own in rows.select_dtypes("integer").items() if is_long(own).any()]
+    long = [name for name, column in rows.select_dtypes("integer").items() if is_long(column).any()]
     return rows.assign(**{name: rows[name].convert_dtypes() for name in long}).reindex(range(size))

@@ -31,8 +31,8 @@ class Readings:
     def __init__(self, survey: Survey, by_name: Sequence[Layout], scale_known: bool) -> None:
         self.survey, self.by_name, self.scale_known = survey, by_name, scale_known
         self.options = survey.options
-        self.has_tally = any(own.is_tally for own in by_name)
-        found = [own for layout in by_name for own in self._variants(layout)]
+        self.has_tally = any(layout.is_tally for layout in by_name)
+        found = [variant for layout in by_name for variant in self._variants(layout)]
         if not by_name and not set(SHAPE_OPTIONS) - {"labels"} & set(self.options):
             found += self._unnamed_marks(any_name=True)
         self.layouts: list[Layout] = []
@@ -46,15 +46,15 @@ class Readings:
             columns = [self.survey.numbers(name) for name in layout.columns]
         else:
             cells = histogram_columns(list(map(unpacked, self.survey.rows[layout.columns[0]])))
-            columns = [read_measurements(own.astype("str"))[0] for _, own in cells.items()]
+            columns = [read_measurements(column.astype("str"))[0] for _, column in cells.items()]
         counts = np.column_stack(columns or [np.full(len(self.survey.rows), np.nan)])
         return np.where(np.isfinite(counts), counts, np.nan)
 
     def could_be_marks(self, layout: Layout) -> bool:
         """Whether columns called 1, 2, 3... could each be one rater's."""
         found = [level_in(name) for name in layout.columns]
-        numbered = all(own and own[1] in MARK_WORDS for own in found) and sorted(
-            own[0] for own in found if own
+        numbered = all(level and level[1] in MARK_WORDS for level in found) and sorted(
+            level[0] for level in found if level
         ) == list(range(1, len(found) + 1))
         if not numbered or len(self.survey.rows) < 2 or self.in_percent(layout):
             return False
@@ -72,9 +72,8 @@ class Readings:
     def could_be_shares(self, layout: Layout) -> bool:
         """Whether each row adds up to 100 or to 1, loosely if a total says otherwise."""
         totals = candidates(self.rest(layout), TOTAL_NAMES)
-        words = {
-            word for name in layout.columns if (own := level_in(name)) for word in own[1].split()
-        }
+        levels = filter(None, map(level_in, layout.columns))
+        words = {word for _, around in levels for word in around.split()}
         if not totals and words & {"n", "num", "count", "cnt", "number"}:
             return False
         if self.in_percent(layout):
@@ -105,7 +104,7 @@ class Readings:
 
     def ids_per_row(self, item: str) -> float:
         """Only a plausible log is worth a pass over a whole table of counts."""
-        ratings = (own.roles["rating"] for own in self.by_name if own.shape == "ratings")
+        ratings = (layout.roles["rating"] for layout in self.by_name if layout.shape == "ratings")
         return self.survey.ids_per_row(item, whole=any(map(self.survey.looks_single, ratings)))
 
     def people(self, layout: Layout) -> list[str]:
@@ -167,10 +166,11 @@ class Readings:
     def _lists(self, layout: Layout) -> Iterator[Layout]:
         """A cell's list is of single ratings, unless every one is as long as a usual scale."""
         wide = self._wide((layout.roles["rating"],))
-        cells = [own for cell in self.survey.rows[wide.columns[0]] if (own := unpacked(cell))]
-        sizes, by_level = {len(own) for own in cells}, replace(wide, shape="levels")
+        cells = [values for cell in self.survey.rows[wide.columns[0]] if (values := unpacked(cell))]
+        sizes, by_level = {len(values) for values in cells}, replace(wide, shape="levels")
         keyed = any(
-            isinstance(own, dict) and all(level_in(str(key)) for key in own) for own in cells
+            isinstance(values, dict) and all(level_in(str(key)) for key in values)
+            for values in cells
         )
         even = len(sizes) == 1 and sizes <= set(HISTOGRAM_SIZES)
         if "rating" not in self.options and (keyed or even):
@@ -222,7 +222,7 @@ class Readings:
     def _labels(self, layout: Layout) -> list[str]:
         """Return the columns that could name a log's items, with people as the last resort."""
         survey, must_repeat = self.survey, layout.item is not None or self.has_tally
-        tallied = {name for own in self.by_name if own.is_tally for name in own.used}
+        tallied = {name for other in self.by_name if other.is_tally for name in other.used}
         rest = [name for name in self.rest(layout) if name not in tallied]
         found = []
         for name in rest:

@@ -14,11 +14,11 @@ from rankprior.errors import InputError, listing, question, require_choice
 from rankprior.io.coding import USUAL_SCALES, Coding, infer_scale
 from rankprior.io.ids import all_distinct
 from rankprior.io.names import plain
-from rankprior.io.numbers import read_count_columns, without_percent
+from rankprior.io.numbers import holds_shares, read_count_columns, without_percent
 from rankprior.io.other_columns import other_columns
 from rankprior.io.reshaping import LEFT_OUT, ends_with_totals, spread
 from rankprior.io.table import Cells, Table, collect_rows
-from rankprior.io.vocabulary import MEAN_NAMES, SHARE_NAMES, TOTAL_NAMES
+from rankprior.io.vocabulary import MEAN_NAMES, TOTAL_NAMES
 from rankprior.scale import TOLERANCE, VOTES, Scale, declared_scale
 
 type Column = Callable[[str], Cells]
@@ -74,15 +74,15 @@ def read_tallies(
     else:
         numbers = _fill_blanks(numbers, [column(name) for name in names], layout, notes)
         if layout.shape == "levels":
-            own = Scale(tuple(levels))
+            written = Scale(tuple(levels))
             numbers = _scale_shares(numbers, layout, column)
             if "scale" not in options:
-                scale = _scale_of_columns(own, saved, table.name)
+                scale = _scale_of_columns(written, saved, table.name)
         else:
-            own = VOTES
+            written = VOTES
             numbers = _as_votes(numbers, column(names[-1]), layout)
-        scale = scale or own
-        counts = place_levels(numbers, own, scale, table.name)
+        scale = scale or written
+        counts = place_levels(numbers, written, scale, table.name)
     attributes = other_columns(table, rows, layout.used)
     # On two levels, a count and a sum are the whole histogram.
     means_only = layout.shape == "means" and len(scale) > 2
@@ -169,9 +169,9 @@ def _as_votes(numbers: Floats, successes: Cells, layout: Layout) -> Floats:
 
 def _whole_of_shares(cells: Cells, numbers: Floats) -> float | None:
     """Return 100 or 1 if the successes are given as shares."""
-    bare, in_percent = without_percent(cells)
-    if not in_percent and plain(cells.name) not in SHARE_NAMES:
+    if not holds_shares(cells):
         return None
+    bare, in_percent = without_percent(cells)
     if bare is not cells or numbers.max(initial=0) > 1:
         return 100
     if in_percent and numbers.any():
@@ -182,14 +182,14 @@ def _whole_of_shares(cells: Cells, numbers: Floats) -> float | None:
     return 1
 
 
-def _scale_of_columns(own: Scale, saved: Scale | None, source: str) -> Scale:
+def _scale_of_columns(written: Scale, saved: Scale | None, source: str) -> Scale:
     if saved is None:
-        return infer_scale(own.values, np.full(len(own), np.inf))
-    whole = any(own == Scale.spanning(*span) for span in USUAL_SCALES)
-    if whole and own.levels[-1] != saved.levels[-1]:
+        return infer_scale(written.values, np.full(len(written), np.inf))
+    whole = any(written == Scale.spanning(*span) for span in USUAL_SCALES)
+    if whole and written.levels[-1] != saved.levels[-1]:
         raise InputError(
-            f"{source} has columns for {own}, but the prior is for {saved}. Use a prior for these "
-            "levels, or set `scale=` if the others were only left out."
+            f"{source} has columns for {written}, but the prior is for {saved}. Use a prior for "
+            "these levels, or set `scale=` if the others were only left out."
         )
     return saved
 

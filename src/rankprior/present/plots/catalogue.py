@@ -106,11 +106,11 @@ def evaluation(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 def rank_history(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Plot `rp.simulate.rank_history`: a colour per item, and a line style per method."""
     ax = axes(ax, "The item's ratings so far", "Percentile rank")
-    for (item, own), colour in zip(
+    for (item, rows), colour in zip(
         table[table["n"] > 0].groupby("item", sort=False), cycle(SERIES)
     ):
         for (method, line), style in zip(
-            own.groupby("method", sort=False), cycle(["-", ":", "--", "-."])
+            rows.groupby("method", sort=False), cycle(["-", ":", "--", "-."])
         ):
             ax.plot(
                 line["n"],
@@ -128,11 +128,11 @@ def rank_history(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 def marketplace(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Plot each policy's regret in every run of `rp.simulate.marketplace`."""
     ax, runs = axes(ax, "Regret per exposure", ""), dict(list(table.groupby("policy", sort=False)))
-    for at, own in enumerate(runs.values()):
+    for at, rows in enumerate(runs.values()):
         ax.scatter(
-            own["regret"], at + np.linspace(-0.2, 0.2, len(own)), color=GREY, **dots(len(table))
+            rows["regret"], at + np.linspace(-0.2, 0.2, len(rows)), color=GREY, **dots(len(table))
         )
-        ax.vlines(own["regret"].mean(), at - 0.35, at + 0.35, color=BLUE, lw=2.5)
+        ax.vlines(rows["regret"].mean(), at - 0.35, at + 0.35, color=BLUE, lw=2.5)
     ax.set_yticks(range(len(runs)), list(map(literal, runs)))
     ax.set(xlim=(0, None), ylim=(len(runs) - 0.5, -0.5))
     return ax
@@ -141,9 +141,9 @@ def marketplace(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 def crowd_error(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Plot `rp.simulate.crowd_error`: simulated points on the theory's lines."""
     ax = axes(ax, "Size of the crowd", "Squared error, relative to one guess")
-    for (correlation, own), colour in zip(table.groupby("correlation"), cycle(SERIES)):
-        ax.plot(own["size"], own["theory"], color=colour, label=f"Correlation {correlation:g}")
-        ax.scatter(own["size"], own["error"], color=colour, s=16)
+    for (correlation, line), colour in zip(table.groupby("correlation"), cycle(SERIES)):
+        ax.plot(line["size"], line["theory"], color=colour, label=f"Correlation {correlation:g}")
+        ax.scatter(line["size"], line["error"], color=colour, s=16)
     ax.set_yscale("log")
     plain_log(ax)
     legend(ax)

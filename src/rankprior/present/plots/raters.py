@@ -29,11 +29,11 @@ def by_position(
     )
     largest = table.groupby("order")["n"].sum().nlargest(len(SERIES)).index.sort_values()
     for order, colour in zip(largest, SERIES, strict=False):
-        own = table[table["order"] == order]
+        line = table[table["order"] == order]
         ax.plot(
-            own["position"],
-            own[statistic],
-            marker="o" * (len(own) < 60),
+            line["position"],
+            line[statistic],
+            marker="o" * (len(line) < 60),
             ms=4,
             color=colour,
             label=literal(order),
@@ -50,12 +50,12 @@ def divergence(fit: RaterFit, ax: Axes | None = None) -> Axes:
     table = fit.divergence()
     first = table["order"].iloc[0]
     ax = axes(ax, f"Task's position in {literal(first)}", "KL divergence, nats")
-    for (other, own), colour in zip(
+    for (other, line), colour in zip(
         table[table["order"] == first].groupby("against"), cycle(SERIES)
     ):
         ax.plot(
-            own["position"],
-            own["kl"],
+            line["position"],
+            line["kl"],
             marker="o",
             ms=4,
             color=colour,

@@ -125,9 +125,9 @@ def _movers(table: pd.DataFrame) -> Section:
         movers[movers["moved"] < 0].head(MOVERS),
         movers[movers["moved"] > 0][::-1].head(MOVERS),
     ]
-    points = [(_named(row["label"]), _reason(row)) for row in pd.concat(chosen).to_dict("records")]
-    text = [] if points else ["The order is the same as by raw mean."]
-    return Section("Who moved most against the raw mean", text, points=points)
+    bullets = [(_named(row["label"]), _reason(row)) for row in pd.concat(chosen).to_dict("records")]
+    text = [] if bullets else ["The order is the same as by raw mean."]
+    return Section("Who moved most against the raw mean", text, bullets=bullets)
 
 
 def _reason(row: dict[str, Any]) -> str:
@@ -145,13 +145,13 @@ def _reason(row: dict[str, Any]) -> str:
     )
 
 
-def _held_out(source: Source, own: Prior | None, seed: int, options: Any) -> Section:
+def _held_out(source: Source, prior: Prior | None, seed: int, options: Any) -> Section:
     heading = "Does it predict better?"
     try:
         table = evaluate(
             source,
             seed=seed,
-            prior=own,
+            prior=prior,
             **{name: value for name, value in options.items() if name != "as_of"},
         )
     except InputError as error:

@@ -62,7 +62,7 @@ class Section:
     paragraphs: Sequence[str] = ()
     pictures: Sequence[Picture] = ()
     grid: Grid | None = None
-    points: Sequence[tuple[str, str]] = ()
+    bullets: Sequence[tuple[str, str]] = ()
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ def raters_page(fit: RaterFit | SplitFit, seed: int) -> Page:
     if isinstance(fit, RaterFit):
         placebo = None if fit.shift is None else fit.placebo(seed)
         return Page("Rater report", _findings(fit, placebo), _sections(fit, placebo))
-    pages = {part: raters_page(own, seed) for part, own in fit.parts.items()}
+    pages = {part: raters_page(part_fit, seed) for part, part_fit in fit.parts.items()}
     findings = [f"{part}: {' '.join(page.findings)}" for part, page in pages.items()]
     sections = [
         replace(section, heading=f"{part}: {section.heading}")
