@@ -28,6 +28,7 @@ from rankprior.io.options import given_options, split_list
 from rankprior.io.sources import Source
 from rankprior.ranking.criteria import CLASSIC
 from rankprior.ranking.draws import draw_shares, draw_utilities
+from rankprior.signatures import with_options
 
 FOUND_AT = 20
 
@@ -42,10 +43,32 @@ def catalogue(
     tail: float = 1.8,
     seed: Seed = 0,
 ) -> pd.DataFrame:
-    """Draw a table of counts from a prior, with each item's `true_mean`.
+    """Draw a table of counts from a prior, with log-normal numbers of ratings.
 
-    Numbers of ratings are log-normal, with this `median` and with `tail` as the log's standard
-    deviation.
+    Parameters
+    ----------
+    prior
+        Where the items come from: a `Prior`, a `PriorFit`, or the path or name of one.
+    n_items
+        How many items.
+    median
+        The median number of ratings.
+    tail
+        The standard deviation of their log, from 0 to 5.
+    seed
+        Fixes every random choice.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `item`, a column of counts per level, and the item's `true_mean`.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> table = rp.simulate.catalogue("reference_votes", 50)
+    >>> len(table), list(table)
+    (50, ['item', 'down', 'up', 'true_mean'])
     """
     require_at_least(1, n_items=n_items)
     if not (0 < median < 1e12 and 0 <= tail <= 5):
@@ -98,6 +121,8 @@ def marketplace(
         The size of a market.
     runs
         How many markets to simulate. Every policy meets the same ones.
+    seed
+        Fixes every random choice.
 
     Returns
     -------
@@ -167,6 +192,7 @@ class _Market:
         }
 
 
+@with_options
 def rank_history(
     source: Source,
     follow: Sequence[object],
@@ -178,9 +204,30 @@ def rank_history(
 ) -> pd.DataFrame:
     """Follow some items' percentile ranks as the catalogue's ratings arrive.
 
-    Ratings arrive by time where they have one, and else in a random order, as for a simulated
-    catalogue. `methods` are names of classic scores, or as for `evaluate`; `"fitted"` is the
-    prior of the whole catalogue. A percentile is among the items rated so far.
+    Ratings arrive by time where they have one, and else in a random order.
+
+    Parameters
+    ----------
+    source
+        A path, a data frame or a `Catalogue`.
+    follow
+        The ids of the items to follow.
+    methods
+        Names of classic scores, or as for `evaluate`. `"fitted"` is the prior of the whole
+        catalogue.
+    points
+        How many times to rank along the way.
+    seed
+        Fixes every random choice.
+    **options
+        Those of `read_ratings`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per `item`, `method` and `progress`, the share of all ratings that have arrived: the
+        `time` if known, the item's `n` and `score`, and its `percentile` among the items rated so
+        far.
     """
     require_at_least(1, points=points)
     chosen, rng = named_methods(methods), np.random.default_rng(seed)
@@ -233,6 +280,22 @@ def crowd_error(
     """Simulate the squared error of a crowd's average guess, relative to one guess's.
 
     Independent guesses give 1 / size. With correlation r, it never falls below r.
+
+    Parameters
+    ----------
+    sizes
+        The numbers of guesses to average.
+    correlations
+        The correlations between guesses, from 0 to 1.
+    trials
+        How many crowds to simulate.
+    seed
+        Fixes every random choice.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per `correlation` and `size`, with the simulated `error` and that of `theory`.
     """
     require_at_least(1, sizes=min(sizes, default=0), trials=trials)
     if trials * max(sizes) > MOST_GUESSES:

@@ -22,7 +22,21 @@ def count_bin(counts: Floats | Ints) -> Ints:
 def design(seed: Seed = 0) -> pd.DataFrame:
     """Draw one pair from each cell of share bins and count bins that a category allows.
 
-    That gives 40, 40, 100 and 100 pairs. The sides are random.
+    Parameters
+    ----------
+    seed
+        Fixes the votes, and which option is A.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `up_a`, `down_a`, `up_b`, `down_b` and `category`.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> rp.study.design()["category"].value_counts(sort=False).to_dict()
+    {1: 40, 2: 40, 3: 100, 4: 100}
     """
     rng, rows = np.random.default_rng(seed), []
     same = [(at, at) for at in range(BINS)]

@@ -11,6 +11,7 @@ from rankprior.choice.options import DISPLAYS, PairOptions
 from rankprior.choice.pairs import Pairs
 from rankprior.choice.reading import read_choices
 from rankprior.io.sources import Source
+from rankprior.signatures import with_options
 
 
 def figure_weights(pairs: Pairs) -> dict[str, tuple[Floats, Floats]]:
@@ -45,8 +46,22 @@ def _mean_over(among: Any) -> Floats:
     return ratio(among, among.sum())
 
 
+@with_options
 def figures(choices: Source, **options: Unpack[PairOptions]) -> pd.Series:
-    """Return the paper's 18 summary figures, in percent, for these choices."""
+    """Compute the paper's 18 summary figures for these choices.
+
+    Parameters
+    ----------
+    choices
+        A path or a data frame of choices, as for `fit_choice`.
+    **options
+        Those of `fit_choice` for reading.
+
+    Returns
+    -------
+    pandas.Series
+        Percentages, by the name of the figure.
+    """
     table, pairs, _ = by_pair(read_choices(choices, options))
     lead, agreed = (
         (table["n_chose_a"] / table["n_people"] - 0.5).to_numpy(),

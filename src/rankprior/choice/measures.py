@@ -18,17 +18,30 @@ from rankprior.choice.reading import read_choices, read_pairs
 from rankprior.errors import InputError, listing, require_choice
 from rankprior.io.names import chosen_column
 from rankprior.io.sources import Source
+from rankprior.signatures import with_options
 
 type Score = str | Callable[[Floats, Floats], Floats]
 
 OPTION_COLUMNS = ["share_a", "n_a", "share_b", "n_b"]
 
 
+@with_options
 def categories(pairs: Source, **options: Unpack[PairOptions]) -> Ints:
-    """Return each pair's category.
+    """Tell the paper's four kinds of pair apart.
 
-    1: the same count. 2: the same share. 3: one option has the higher share and count. 4: one has
-    the higher share and the lower count. 0: the options are alike, or one has no ratings.
+    Parameters
+    ----------
+    pairs
+        A path or a data frame of pairs, as for `choose`.
+    **options
+        Those of `fit_choice` for reading.
+
+    Returns
+    -------
+    numpy.ndarray
+        Each row's category. 1: the same count. 2: the same share. 3: one option has the higher
+        share and count. 4: one has the higher share and the lower count. 0: the options are alike,
+        or one has no ratings.
     """
     return category_of(read_pairs(pairs, options)[1])
 
@@ -58,10 +71,33 @@ def _signs(pairs: Pairs) -> tuple[Floats, Floats]:
     return np.sign((pairs.share[0] - pairs.share[1]).round(12)), np.sign(pairs.n[0] - pairs.n[1])
 
 
+@with_options
 def reliability(choices: Source, **options: Unpack[PairOptions]) -> pd.DataFrame:
-    """Return one row per pair and display, with the inter-rater reliability |n_A - n_B| / n.
+    """Measure inter-rater reliability, |n_A - n_B| / n, for each pair and display.
 
     A pair shown both ways round counts as one, with A as the higher share or count.
+
+    Parameters
+    ----------
+    choices
+        A path or a data frame of choices, as for `fit_choice`.
+    **options
+        Those of `fit_choice` for reading.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `share_a`, `n_a`, `share_b`, `n_b`, `display`, `category`, `n_chose_a`, `n_people` and
+        `reliability`.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> import pandas as pd
+    >>> pair = {"up_a": 9, "down_a": 1, "up_b": 80, "down_b": 20, "n_chose_a": 3, "n_people": 10}
+    >>> rp.study.reliability(pd.DataFrame([pair]))[["category", "reliability"]]
+       category  reliability
+    0         4          0.4
     """
     return by_pair(read_choices(choices, options))[0]
 
@@ -86,10 +122,24 @@ def by_pair(choices: Choices) -> tuple[pd.DataFrame, Pairs, Ints]:
     return table, pairs, which
 
 
+@with_options
 def agreement(choices: Source, score: Score, **options: Unpack[PairOptions]) -> pd.DataFrame:
-    """Return the share of single choices that follow a score, by display and category.
+    """Measure the share of single choices that follow a score. A tie counts as half.
 
-    `score` is a rule's name or a function of `(up, down)`. A tie counts as half.
+    Parameters
+    ----------
+    choices
+        A path or a data frame of choices, as for `fit_choice`.
+    score
+        `"proportion"`, `"difference"`, `"laplace"`, `"wilson"`, or a function of `(up, down)`.
+    **options
+        Those of `fit_choice` for reading.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per `display` and `category`, with `n_people`, the number of choices, and
+        `agreement`.
     """
     table, pairs, _ = by_pair(read_choices(choices, options))
     lead = scored_side(pairs, score) * (table["n_chose_a"] - table["n_people"] / 2)
@@ -97,10 +147,27 @@ def agreement(choices: Source, score: Score, **options: Unpack[PairOptions]) -> 
     return sums.assign(agreement=0.5 + sums.pop("lead") / sums["n_people"]).reset_index()
 
 
+@with_options
 def display_differences(
     choices: Source, alpha: float = 0.05, **options: Unpack[PairOptions]
 ) -> pd.DataFrame:
-    """Test each pair that was shown in two displays, by the two-proportion z-test."""
+    """Test each pair that was shown in two displays, by the two-proportion z-test.
+
+    Parameters
+    ----------
+    choices
+        A path or a data frame of choices, as for `fit_choice`.
+    alpha
+        The level of each test.
+    **options
+        Those of `fit_choice` for reading.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per pair, `display` and other display `against`, with `z`, `p_value` and whether the
+        share that picks A `differs`.
+    """
     table = reliability(choices, **options)
     tests = []
     for one, other in combinations(DISPLAYS, 2):
@@ -120,12 +187,27 @@ def display_differences(
     return pd.concat(tests, ignore_index=True)
 
 
+@with_options
 def time_to_rank(
     choices: Source, time: str = "seconds", **options: Unpack[PairOptions]
 ) -> pd.DataFrame:
-    """Return the table of `reliability` with each pair's mean `time`.
+    """Measure how long each pair takes to choose from.
 
     Times more than two standard deviations above their person's mean are left out.
+
+    Parameters
+    ----------
+    choices
+        A path or a data frame of single choices, each with its person.
+    time
+        The column of durations.
+    **options
+        Those of `fit_choice` for reading.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table of `reliability`, with the mean `time` of the `n_timed` choices that were kept.
     """
     read = read_choices(choices, options)
     name = chosen_column(list(read.table.columns), time, "time", "The table of choices")
@@ -142,10 +224,23 @@ def time_to_rank(
     return table.assign(time=kept.groupby(which).mean(), n_timed=kept.groupby(which).count())
 
 
+@with_options
 def contention(choices: Source, **options: Unpack[PairOptions]) -> pd.DataFrame:
-    """Return the mean reliability by display, category and cell of the paper's 16 by 16 grid.
+    """Average reliability by display, category and cell of the paper's 16 by 16 grid.
 
-    Bins run from 0 to 3: shares by quarters, and counts up to 10, 100, 1,000 and beyond.
+    Parameters
+    ----------
+    choices
+        A path or a data frame of choices, as for `fit_choice`.
+    **options
+        Those of `fit_choice` for reading.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `display`, `category`, `share_bin_a`, `count_bin_a`, `share_bin_b`, `count_bin_b`, and the
+        mean `reliability` of the `pairs` there. Bins run from 0 to 3: shares by quarters, and
+        counts up to 10, 100, 1,000 and beyond.
     """
     return contention_cells(reliability(choices, **options))
 

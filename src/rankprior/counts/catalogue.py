@@ -70,18 +70,54 @@ class Catalogue:
 
     @classmethod
     def bare(cls, counts: Floats, scale: Scale) -> "Catalogue":
-        """Make a catalogue whose items are numbered from 0 and have no attributes."""
+        """Make a catalogue whose items are numbered from 0 and have no attributes.
+
+        Parameters
+        ----------
+        counts
+            Ratings per item (rows) and level (columns).
+        scale
+            The levels, such as another catalogue's or a prior's `scale`.
+
+        Returns
+        -------
+        Catalogue
+            One item for each row.
+        """
         numbers = pd.RangeIndex(len(counts))
         return cls(numbers, counts, scale, pd.DataFrame(index=numbers))
 
     def take(self, places: Ints) -> "Catalogue":
+        """Select items by position.
+
+        Parameters
+        ----------
+        places
+            Positions among `items`, from 0. They may repeat.
+
+        Returns
+        -------
+        Catalogue
+            Those items, in that order.
+        """
         attributes = self.attributes.take(places).reset_index(drop=True)
         return replace(
             self, items=self.items.take(places), counts=self.counts[places], attributes=attributes
         )
 
     def on(self, scale: Scale) -> "Catalogue":
-        """Return the same ratings on another scale that has every level in use."""
+        """Put the same ratings on another scale.
+
+        Parameters
+        ----------
+        scale
+            A scale that has every level in use. Up and down votes fit any scale of two levels.
+
+        Returns
+        -------
+        Catalogue
+            The same items, with a column of counts for each level of `scale`.
+        """
         if scale == self.scale:
             return self
         counts = place_levels(self.counts, self.scale, scale, "The catalogue")

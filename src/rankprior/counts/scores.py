@@ -1,8 +1,4 @@
-"""The classic ranking formulas.
-
-Vote formulas take `up` and `down`, as numbers or arrays. Star formulas take `counts`, with one
-level per column from the lowest up, and `levels`, which default to 1, 2, 3 and so on.
-"""
+"""The classic ranking formulas. Each takes one item, or arrays of many."""
 
 from typing import Literal
 
@@ -33,22 +29,74 @@ REDDIT_Z = 1.281551565545
 
 
 def difference(up: ArrayLike, down: ArrayLike) -> Floats:
-    """Up votes less down votes."""
+    """Up votes less down votes.
+
+    Parameters
+    ----------
+    up, down
+        Numbers of votes.
+
+    Returns
+    -------
+    numpy.ndarray
+        Net votes, which may be negative.
+    """
     return _counts(up) - _counts(down)
 
 
 def proportion(up: ArrayLike, down: ArrayLike) -> Floats:
-    """The share of up votes; NaN without votes."""
+    """The share of up votes.
+
+    Parameters
+    ----------
+    up, down
+        Numbers of votes.
+
+    Returns
+    -------
+    numpy.ndarray
+        From 0 to 1; NaN without votes.
+    """
     return ratio(_counts(up), _counts(up) + _counts(down))
 
 
 def laplace(up: ArrayLike, down: ArrayLike) -> Floats:
-    """The share of up votes after adding one vote each way."""
+    """The share of up votes after adding one vote each way.
+
+    Parameters
+    ----------
+    up, down
+        Numbers of votes.
+
+    Returns
+    -------
+    numpy.ndarray
+        Between 0 and 1; one half without votes.
+    """
     return proportion(_counts(up) + 1, _counts(down) + 1)
 
 
 def wilson(up: ArrayLike, down: ArrayLike, z: float = 1.96) -> Floats:
-    """The lower end of the Wilson interval (Miller 2009); 0 without votes."""
+    """The lower end of the Wilson interval (Miller 2009).
+
+    Parameters
+    ----------
+    up, down
+        Numbers of votes.
+    z
+        The normal quantile. 1.96 gives a 95% interval.
+
+    Returns
+    -------
+    numpy.ndarray
+        From 0 to 1; 0 without up votes.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> rp.scores.wilson([2, 90], [0, 10]).round(3).tolist()
+    [0.342, 0.826]
+    """
     up, down = _counts(up), _counts(down)
     share = ratio(up, up + down, empty=0)
     # The usual formula with its numerator rationalised, so that no up votes gives exactly 0.
@@ -56,40 +104,131 @@ def wilson(up: ArrayLike, down: ArrayLike, z: float = 1.96) -> Floats:
 
 
 def reddit(up: ArrayLike, down: ArrayLike) -> Floats:
-    """Wilson's lower end at the 80% confidence that Reddit uses."""
+    """Wilson's lower end at the 80% confidence that Reddit uses.
+
+    Parameters
+    ----------
+    up, down
+        Numbers of votes.
+
+    Returns
+    -------
+    numpy.ndarray
+        From 0 to 1; 0 without up votes.
+    """
     return wilson(up, down, REDDIT_Z)
 
 
 def miller(up: ArrayLike, down: ArrayLike, loss: float = 5) -> Floats:
-    """Miller (2012): the best guess when ranking too high costs `loss` times ranking too low."""
+    """Miller (2012): the best guess at the share of up votes, if ranking too high costs more.
+
+    Parameters
+    ----------
+    up, down
+        Numbers of votes.
+    loss
+        How many times more it costs than ranking too low.
+
+    Returns
+    -------
+    numpy.ndarray
+        The quantile 1 / (1 + loss) of the posterior under a uniform prior.
+    """
     return betaincinv(_counts(up) + 1, _counts(down) + 1, loss_quantile(loss))
 
 
 def steamdb(up: ArrayLike, down: ArrayLike) -> Floats:
-    """SteamDB's rating, which halves the pull towards 50% with each tenfold rise in votes."""
+    """SteamDB's rating, which halves the pull towards 50% with each tenfold rise in votes.
+
+    Parameters
+    ----------
+    up, down
+        Numbers of votes.
+
+    Returns
+    -------
+    numpy.ndarray
+        Between 0 and 1; one half without votes.
+    """
     n = _counts(up) + _counts(down)
     share = ratio(up, n, empty=0.5)
     return share - (share - 0.5) * 2 ** -np.log10(n + 1)
 
 
 def mean(counts: ArrayLike, levels: ArrayLike | None = None) -> Floats:
-    """The arithmetic mean; NaN without ratings."""
+    """The arithmetic mean.
+
+    Parameters
+    ----------
+    counts
+        Ratings per level, lowest first, along the last axis.
+    levels
+        The value of each level. By default 1, 2, 3...
+
+    Returns
+    -------
+    numpy.ndarray
+        In the units of `levels`; NaN without ratings.
+    """
     return ratio(cumulative(counts, levels), _counts(counts).sum(axis=-1))
 
 
 def cumulative(counts: ArrayLike, levels: ArrayLike | None = None) -> Floats:
-    """The sum of all ratings."""
+    """The sum of all ratings.
+
+    Parameters
+    ----------
+    counts
+        Ratings per level, lowest first, along the last axis.
+    levels
+        The value of each level. By default 1, 2, 3...
+
+    Returns
+    -------
+    numpy.ndarray
+        In the units of `levels`; 0 without ratings.
+    """
     counts = _counts(counts)
     return counts @ _per_level(counts, levels)
 
 
 def wilson_stars(counts: ArrayLike, levels: ArrayLike | None = None, z: float = 1.96) -> Floats:
-    """Wilson's lower end, from 0 to 1, with each rating as a fraction of an up vote."""
+    """Wilson's lower end, with each rating as a fraction of an up vote.
+
+    Parameters
+    ----------
+    counts
+        Ratings per level, lowest first, along the last axis.
+    levels
+        The value of each level. By default 1, 2, 3...
+    z
+        The normal quantile. 1.96 gives a 95% interval.
+
+    Returns
+    -------
+    numpy.ndarray
+        From 0 to 1; 0 without ratings.
+    """
     return wilson(*as_votes(counts, levels), z)
 
 
 def miller_stars(counts: ArrayLike, levels: ArrayLike | None = None, z: float = 1.65) -> Floats:
-    """Miller (2014): the mean less `z` standard deviations, after adding one rating per level."""
+    """Miller (2014): a lower bound on the mean, after adding one rating per level.
+
+    Parameters
+    ----------
+    counts
+        Ratings per level, lowest first, along the last axis.
+    levels
+        The value of each level. By default 1, 2, 3...
+    z
+        How many posterior standard deviations to subtract from the mean.
+
+    Returns
+    -------
+    numpy.ndarray
+        In the units of `levels`.
+    """
     counts = _counts(counts) + 1
     levels = _per_level(counts, levels)
     centre = mean(counts, levels)
@@ -102,7 +241,26 @@ def jacobs(
 ) -> Floats:
     """Jacobs (2015): mean utility after adding pretend ratings.
 
-    His binary example is `jacobs([down, up], [10, 4], [0, 1])`.
+    Parameters
+    ----------
+    counts
+        Ratings per level, lowest first, along the last axis.
+    pseudo_counts
+        The ratings to add to each level.
+    utilities
+        What each level is worth. By default 1, 2, 3...
+
+    Returns
+    -------
+    numpy.ndarray
+        In the units of `utilities`.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> down, up = 2, 4
+    >>> float(rp.scores.jacobs([down, up], [10, 4], [0, 1]))
+    0.4
     """
     counts = _counts(counts)
     return mean(counts + _counts(_per_level(counts, pseudo_counts)), utilities)
@@ -114,9 +272,29 @@ def bayesian_average(
     m: float | Literal["min", "mean", "max", "total"] = "mean",
     centre: float | None = None,
 ) -> Floats:
-    """The IMDb-style average: add `m` ratings at `centre`, by default the mean of all ratings.
+    """The IMDb-style average: add `m` ratings at `centre`.
 
-    `m` is a number, or the least, mean, greatest or total number of ratings of the rated items.
+    Parameters
+    ----------
+    counts
+        Ratings per level, lowest first, along the last axis.
+    levels
+        The value of each level. By default 1, 2, 3...
+    m
+        A number, or the least, mean, greatest or total number of ratings of the rated items.
+    centre
+        By default, the mean of all ratings.
+
+    Returns
+    -------
+    numpy.ndarray
+        In the units of `levels`.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> rp.scores.bayesian_average([[0, 0, 2], [0, 8, 0]], m=2, centre=2).tolist()
+    [2.5, 2.0]
     """
     counts = _counts(counts)
     n, sums = counts.sum(axis=-1), cumulative(counts, levels)

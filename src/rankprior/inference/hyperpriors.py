@@ -123,7 +123,9 @@ def _parse(name: str, text: str) -> Any:
             return family.dist(weights, parts if len(parts) > 1 else parts[0])
         if known and text.startswith("<"):
             return family.rv_op(*map(pt.as_tensor, arguments))
-        return family.dist(*arguments, **{str(word.arg): read(word.value) for word in node.keywords})
+        return family.dist(
+            *arguments, **{str(word.arg): read(word.value) for word in node.keywords}
+        )
 
     try:
         call = ast.parse(text.strip("<>"), mode="eval").body

@@ -76,6 +76,19 @@ def export_sql(
         The columns of a table with only those.
     rating
         The column of single ratings, for an aggregate to use with `GROUP BY`.
+
+    Returns
+    -------
+    SqlScore
+        The expression as `.sql`; the `strength` and `centre` of its damped mean; and its
+        `typical_error` and `largest_error` against the exact score.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> score = rp.export_sql(rp.Prior.from_counts({"up": 3, "down": 1}), "postgres")
+    >>> score.strength, score.centre, score.largest_error
+    (4.0, 0.75, 0.0)
     """
     model, dialect = as_prior(prior), ALIASES.get(to.lower(), to.lower())
     require_choice("dialect", dialect, {each.value for each in Dialects} - NOT_WRITTEN)

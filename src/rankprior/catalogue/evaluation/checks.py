@@ -18,11 +18,13 @@ from rankprior.io.sources import Source
 from rankprior.ranking.draws import draw_shares
 from rankprior.ranking.table import best_first
 from rankprior.ranking.utilities import Utilities, utility_per_level
+from rankprior.signatures import with_options
 
 MOST_ITEMS, MOST_DRAWS = 3000, 100_000
 FEW_RATINGS = 10
 
 
+@with_options
 def predictive_check(
     source: Source,
     prior: PriorLike | None = None,
@@ -35,9 +37,38 @@ def predictive_check(
 ) -> pd.DataFrame:
     """Compare a catalogue's statistics with those of simulated ones that have the same sizes.
 
-    With `draw_from="posterior"` the new items come from the fitted or given prior. With `"prior"`
-    they come from the hyperpriors: those of a given fit, or else the defaults. A `p_value` near 0
-    or 1 marks something that the model misses. Up to 3,000 rated items are used.
+    Up to 3,000 rated items are used. They need whole ratings, not means or weights.
+
+    Parameters
+    ----------
+    source
+        A path, a data frame or a `Catalogue`.
+    prior
+        A `Prior`, a `PriorFit`, or the path or name of one. By default it is learned from `source`.
+    draw_from
+        `"posterior"` draws new items from the fitted or given prior. `"prior"` draws them from the
+        hyperpriors: those of a given fit, or else the defaults.
+    draws
+        How many catalogues to simulate.
+    interval
+        The probability between `lower` and `upper`.
+    seed
+        Fixes every random choice.
+    **options
+        Those of `fit_prior` for reading and for groups.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per `statistic`: its `observed` value, and the mean `predicted`, `lower` and `upper`
+        of the simulated ones. A `p_value` near 0 or 1 marks something that the model misses.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> check = rp.predictive_check("examples/thermoses.csv", "reference_stars", draws=20)
+    >>> check.loc[0, "statistic"], float(check.loc[0, "observed"].round(2))
+    ('mean of item means', 4.6)
     """
     require_choice("thing to draw from", draw_from, ("posterior", "prior"))
     require_at_least(2, draws=draws)
@@ -108,6 +139,7 @@ def _statistics(counts: Any, values: Floats) -> dict[str, Any]:
     return found
 
 
+@with_options
 def sensitivity(
     source: Source,
     prior: PriorLike | None = None,
@@ -120,10 +152,36 @@ def sensitivity(
 ) -> pd.DataFrame:
     """Show how the top of the ranking moves under other priors and utilities.
 
-    `strengths` are multiples of the prior's weight against the ratings. `other_utilities` are
-    alternatives by name; on three or more levels, the default is one that dreads the bottom and one
-    that prizes the top. Each row gives the share of the `top` items that stay, their largest move
-    in places, and the items that enter and leave.
+    Parameters
+    ----------
+    source
+        A path, a data frame or a `Catalogue`.
+    prior
+        A `Prior`, a `PriorFit`, or the path or name of one. By default it is learned from `source`.
+    strengths
+        Multiples of the prior's weight against the ratings.
+    other_utilities
+        Alternative utilities, by name. On three or more levels, the default is one that dreads the
+        bottom and one that prizes the top.
+    top
+        How many items to watch.
+    seed
+        Fixes the fit of the prior.
+    **options
+        Those of `fit_prior` for reading and for groups.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per `variant`: the share `top_kept` of the top items that stay, their `largest_move`
+        in places, and the ids that `enter` and `leave`.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> moves = rp.sensitivity("examples/thermoses.csv", "reference_stars", strengths=[4])
+    >>> list(moves["variant"])
+    ['strength x4', 'utilities: cautious', 'utilities: bold']
     """
     require_at_least(1, top=top)
     require_at_least(1e-6, strengths=np.min(strengths, initial=1))

@@ -30,6 +30,7 @@ from rankprior.io.ids import sort_order
 from rankprior.io.sources import Source
 from rankprior.ranking.criteria import CLASSIC
 from rankprior.ranking.table import best_first
+from rankprior.signatures import with_options
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,7 @@ SIZE_NAMES = ("0", "1_4", "5_19", "20_99", "100_up")
 FEWEST_ITEMS = 3
 
 
+@with_options
 def evaluate(
     source: Source,
     methods: Methods | None = None,
@@ -50,6 +52,9 @@ def evaluate(
     **options: Unpack[PriorOptions],
 ) -> pd.DataFrame:
     """Score the fitted prior, every classic score and your own methods on held-out ratings.
+
+    Groups, weights and decay apply to the row `fitted`, and the row `fitted_plain` then goes
+    without them. Ages are measured from the split, so `as_of` cannot be set.
 
     Parameters
     ----------
@@ -70,8 +75,7 @@ def evaluate(
     top
         How many items `top_k` averages. By default a tenth of them, up to 100.
     **options
-        As for `fit_prior`. Groups, weights and decay apply to the row `fitted`, and the row
-        `fitted_plain` then goes without them.
+        Those of `fit_prior` for reading and for groups.
 
     Returns
     -------
@@ -79,6 +83,13 @@ def evaluate(
         One row per method, with `mse`, `log_loss`, `spearman` and `top_k`; `top_k_promised`, what
         the method predicted for those top items; the standard error of each measure's difference
         from `fitted`; and `mse` by number of ratings seen. The verdict is in `.attrs["verdict"]`.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> table = rp.evaluate("examples/thermoses.csv").set_index("method")
+    >>> table.loc[["fitted", "raw_mean", "wilson"], "mse"].notna().tolist()
+    [True, True, False]
     """
     require_choice("way to hold out", holdout_by, ("auto", "time", "random"))
     if not 0 < holdout < 1:

@@ -16,8 +16,10 @@ from rankprior.io.reshaping import without_totals
 from rankprior.io.sources import Source, open_table
 from rankprior.io.table import Cells, Table, collect_rows
 from rankprior.io.vocabulary import ITEM_TIERS
+from rankprior.signatures import with_options
 
 
+@with_options
 def compare_order(
     ranking: Source | Iterable[object],
     order: Source | Iterable[object],
@@ -28,11 +30,32 @@ def compare_order(
 ) -> pd.Series:
     """Measure how far two orders agree, on the items that both have.
 
-    Each is a list of ids, or a table whose rows are in order. A table sorted by id may give its
-    order in a column `rank`. Ids are in the column `item`, in one of a usual name, or else in the
-    first. `item` and the file options apply to `order`. The result has Spearman's and Kendall's
-    correlations, the share of the `top` items in common, and the mean number of places that an
-    item moves.
+    Parameters
+    ----------
+    ranking
+        A list of ids, or a table whose rows are in order. A table sorted by id may give its order
+        in a column `rank`. Ids are in a column of a usual name, or else in the first.
+    order
+        Another such list or table. `item` and the options for reading a file apply to this one.
+    top
+        How many items `top_overlap` looks at.
+    item
+        The column of item ids.
+    **options
+        Those of `read_ratings` for reading a file.
+
+    Returns
+    -------
+    pandas.Series
+        The number of shared `items`, the correlations `spearman` and `kendall`, the share
+        `top_overlap` of the top items in common, and the `mean_move` of an item in places.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> measures = rp.compare_order(["a", "b", "c", "d"], ["b", "a", "c", "d"])
+    >>> measures[["spearman", "mean_move"]].round(2).tolist()
+    [0.8, 0.5]
     """
     from scipy.stats import kendalltau
 

@@ -31,6 +31,7 @@ from rankprior.io.survey import Survey
 from rankprior.io.table import Cells, Table, collect_rows, is_long
 from rankprior.io.vocabulary import ITEM_TIERS
 from rankprior.scale import Scale, declared_scale
+from rankprior.signatures import with_options
 from rankprior.storage import is_posterior
 
 log = logging.getLogger(__name__)
@@ -51,6 +52,7 @@ class Expected:
     in_order: bool = False
 
 
+@with_options
 def read_ratings(source: Source, **options: Unpack[ReadOptions]) -> Catalogue:
     """Read ratings in any shape and count them per item and level.
 
@@ -60,6 +62,23 @@ def read_ratings(source: Source, **options: Unpack[ReadOptions]) -> Catalogue:
         A path, `-` for standard input, a data frame or a `Catalogue`.
     **options
         Column names, the scale, weights and file details, wherever the usual ones do not apply.
+
+    Returns
+    -------
+    Catalogue
+        The counts, with the scale, the other item columns and notes on what was read.
+
+    Raises
+    ------
+    InputError
+        If a cell or an option cannot be used, or the table can be read in several ways. Its
+        `choices` then hold the options that select each.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> rp.read_ratings("examples/thermoses.csv")
+    Catalogue of 20 items with 4,704 ratings, 1 to 5
     """
     return read_expecting(source, Expected(remote=[]), options)
 

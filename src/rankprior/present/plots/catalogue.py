@@ -33,7 +33,20 @@ def item_labels(ranking: pd.DataFrame) -> pd.Series:
 
 
 def prior(posterior: Posterior, ax: Axes | None = None) -> Axes:
-    """Plot the prior for an item's true mean over the raw means of the rated items."""
+    """Plot the prior for an item's true mean over the raw means of the rated items.
+
+    Parameters
+    ----------
+    posterior
+        The result of `rp.posterior`.
+    ax
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     catalogue, model, rng = posterior.catalogue, posterior.prior, np.random.default_rng(0)
     values, rated = model.scale.values, np.flatnonzero(totals(catalogue.counts) > 0)
     means = raw_means(catalogue.counts[rated], values)
@@ -57,7 +70,20 @@ def prior(posterior: Posterior, ax: Axes | None = None) -> Axes:
 
 
 def shrinkage(ranking: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Plot raw means and scores by number of ratings, for up to 20,000 items of a ranking."""
+    """Plot raw means and scores by number of ratings, for up to 20,000 items of a ranking.
+
+    Parameters
+    ----------
+    ranking
+        The result of `rp.rank`.
+    ax
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     rated = ranking[ranking["n"] > 0]
     rated = rated.sample(min(len(rated), MOST_DOTS), random_state=0)
     ax = axes(ax, "Number of ratings", "Rating")
@@ -71,7 +97,29 @@ def shrinkage(ranking: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def top_items(ranking: pd.DataFrame, top: int = 15, ax: Axes | None = None) -> Axes:
-    """Plot the first items of a ranking, with their intervals and raw means."""
+    """Plot the first items of a ranking, with their intervals and raw means.
+
+    Parameters
+    ----------
+    ranking
+        The result of `rp.rank`.
+    top
+        How many items.
+    ax
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> ranking = rp.rank("examples/thermoses.csv", "reference_stars")
+    >>> len(rp.plots.top_items(ranking, top=5).get_yticklabels())
+    5
+    """
     best, ax = ranking.head(top), axes(ax, "Score", "")
     at = np.arange(len(best))
     ax.hlines(at, best["lower"], best["upper"], color=BLUE, lw=2, alpha=0.5)
@@ -87,7 +135,20 @@ def top_items(ranking: pd.DataFrame, top: int = 15, ax: Axes | None = None) -> A
 
 
 def evaluation(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Plot held-out squared errors, with two standard errors of each gap to `fitted`."""
+    """Plot held-out squared errors, with two standard errors of each gap to `fitted`.
+
+    Parameters
+    ----------
+    table
+        The result of `rp.evaluate`.
+    ax
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     shown, ax = table.dropna(subset="mse"), axes(ax, "Held-out squared error", "")
     at, ours = np.arange(len(shown)), shown["method"].str.startswith("fitted").to_numpy()
     ax.barh(
@@ -104,7 +165,20 @@ def evaluation(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def rank_history(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Plot `rp.simulate.rank_history`: a colour per item, and a line style per method."""
+    """Plot percentile ranks as ratings arrive: a colour per item, and a line style per method.
+
+    Parameters
+    ----------
+    table
+        The result of `rp.simulate.rank_history`.
+    ax
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     ax = axes(ax, "The item's ratings so far", "Percentile rank")
     for (item, rows), colour in zip(
         table[table["n"] > 0].groupby("item", sort=False), cycle(SERIES)
@@ -126,7 +200,20 @@ def rank_history(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def marketplace(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Plot each policy's regret in every run of `rp.simulate.marketplace`."""
+    """Plot each policy's regret in every run, and its mean.
+
+    Parameters
+    ----------
+    table
+        The result of `rp.simulate.marketplace`.
+    ax
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     ax, runs = axes(ax, "Regret per exposure", ""), dict(list(table.groupby("policy", sort=False)))
     for at, rows in enumerate(runs.values()):
         ax.scatter(
@@ -139,7 +226,20 @@ def marketplace(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def crowd_error(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Plot `rp.simulate.crowd_error`: simulated points on the theory's lines."""
+    """Plot a crowd's simulated error by its size, on the theory's lines.
+
+    Parameters
+    ----------
+    table
+        The result of `rp.simulate.crowd_error`.
+    ax
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     ax = axes(ax, "Size of the crowd", "Squared error, relative to one guess")
     for (correlation, line), colour in zip(table.groupby("correlation"), cycle(SERIES)):
         ax.plot(line["size"], line["theory"], color=colour, label=f"Correlation {correlation:g}")

@@ -15,7 +15,24 @@ SHARES = ("0-25%", "25-50%", "50-75%", "75-100%")
 def contention(
     table: pd.DataFrame, category: int = 4, display: Display = "complete", ax: Axes | None = None
 ) -> Axes:
-    """Draw `rp.study.contention`. Within a block of shares, counts rise tenfold per cell."""
+    """Plot reliability on the paper's grid. In a block of shares, counts rise tenfold per cell.
+
+    Parameters
+    ----------
+    table
+        The result of `rp.study.contention`.
+    category
+        The kind of pair, as `rp.study.categories` numbers them.
+    display
+        How the pairs were shown.
+    ax
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     cells = table[(table["category"] == category) & (table["display"] == display)]
     if cells.empty:
         raise InputError(f"No pairs of category {category} were shown in the display {display!r}.")
@@ -33,7 +50,20 @@ def contention(
 
 
 def choice_fit(predicted: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Plot observed against predicted shares, from `predict` on a table with totals per pair."""
+    """Plot the observed share that picks A against the predicted one.
+
+    Parameters
+    ----------
+    predicted
+        The result of `rp.choose` or `ChoiceFit.predict` on a table with `n_chose_a` and `n_people`.
+    ax
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     if not {"p_a", "n_chose_a", "n_people"} <= set(predicted):
         raise InputError("Expected the result of predict on a table with n_chose_a and n_people.")
     ax = axes(ax, "Predicted share that picks A", "Observed share")

@@ -17,7 +17,22 @@ MOST_NAMED, MOST_INTERVALS = 8, 300
 def by_position(
     fit: RaterFit, statistic: Literal["mean", "variance"] = "mean", ax: Axes | None = None
 ) -> Axes:
-    """Plot the mean or variance along each order, shading the saturation region at the top."""
+    """Plot the mean or variance along each order, shading the saturation region at the top.
+
+    Parameters
+    ----------
+    fit
+        The result of `rp.fit_raters` on a panel with positions.
+    statistic
+        What to show of the ratings at each position.
+    ax
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     require_choice("statistic", statistic, ("mean", "variance"))
     table, regions = fit.by_position(), fit.saturation_region()
     table = table[table["n"] >= min(FEWEST_WORKERS, table["n"].max())]
@@ -46,7 +61,20 @@ def by_position(
 
 
 def divergence(fit: RaterFit, ax: Axes | None = None) -> Axes:
-    """Plot each task's KL divergence between the first order and the others."""
+    """Plot each task's KL divergence between the first order and the others.
+
+    Parameters
+    ----------
+    fit
+        The result of `rp.fit_raters` on a panel with two or more orders.
+    ax
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     table = fit.divergence()
     first = table["order"].iloc[0]
     ax = axes(ax, f"Task's position in {literal(first)}", "KL divergence, nats")
@@ -67,7 +95,20 @@ def divergence(fit: RaterFit, ax: Axes | None = None) -> Axes:
 
 
 def workers(fit: RaterFit, ax: Axes | None = None) -> Axes:
-    """Plot each worker's bias against reliability, marking those who are flagged."""
+    """Plot each worker's bias against reliability, marking those who are flagged.
+
+    Parameters
+    ----------
+    fit
+        The result of `rp.fit_raters`.
+    ax
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     table, ax = fit.workers, axes(ax, "Bias", "Reliability")
     flagged = table["flag"] != ""
     ax.axvline(0, color=GREY, lw=0.8)
@@ -102,6 +143,18 @@ def task_scores(fit: RaterFit, ax: Axes | None = None) -> Axes:
     """Plot task scores in order, with their intervals, beside the plain means.
 
     Above 300 tasks, the intervals of neighbours are averaged into a band.
+
+    Parameters
+    ----------
+    fit
+        The result of `rp.fit_raters`.
+    ax
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
     """
     table = fit.tasks.sort_values("score", ignore_index=True)
     ax = axes(ax, "Tasks, from lowest score to highest", "Rating")

@@ -68,7 +68,8 @@ def report(
     Parameters
     ----------
     source
-        A path or a data frame, or a result of `fit_raters`.
+        A path or a data frame, or a result of `fit_raters`, which allows other settings of the
+        rater model.
     output
         The file to write.
     kind
@@ -79,8 +80,18 @@ def report(
     seed
         Fixes every random choice.
     **options
-        Those of `rank`, `fit_raters` or `fit_choice` for reading the source. For other settings of
-        the rater model, pass its fit.
+        Those of `rank`, `fit_raters` or `fit_choice` for reading the source.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     page = Path(folder, "report.html")
+    ...     rp.report("examples/thermoses.csv", page)
+    ...     "ranks first of 20 items" in page.read_text(encoding="utf-8")
+    True
     """
     write_report(source, output, kind, seed, {"prior": prior, **options})
 
