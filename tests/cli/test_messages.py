@@ -62,6 +62,12 @@ def test_a_path_and_a_cell_come_out_unchanged(cli, write, tmp_path, whole_folder
     assert printed.endswith("Add it to --labels or --missing.\n")
 
 
+def test_the_name_of_a_file_found_in_a_folder_comes_out_unchanged(cli, tmp_path):
+    pd.DataFrame({"item": [1], "rating": [5]}).to_parquet(tmp_path / "a.parquet")
+    pd.DataFrame({"item": [1], "stars": [5]}).to_parquet(tmp_path / "b `x=` c.parquet")
+    assert str(tmp_path / "b `x=` c.parquet") in cli("rank", tmp_path).err
+
+
 def test_a_note_suits_its_reader(cli, write, tmp_path):
     path, page = write(REPEATS), tmp_path / "report.html"
     assert rp.read_ratings(path).notes[1].endswith('set `duplicates="sum"`.')

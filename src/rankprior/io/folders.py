@@ -25,14 +25,19 @@ type Partitions = dict[str, list[str | None]]
 """Each partition column's value for each file."""
 
 
+def found_name(path: Path) -> str:
+    """Name a path that the user did not type, in quotes if part of it could pass for an option."""
+    return repr(str(path)) if "`" in str(path) else str(path)
+
+
 def refuse_versioned(name: str, files: Sequence[Path]) -> None:
     for folder in sorted({parent for file in files for parent in file.absolute().parents}):
         for pattern, kind in TABLE_LOGS.items():
             if any(folder.glob(pattern)):
                 raise InputError(
-                    f"{name} holds files of the {kind} table {folder}, which may include deleted "
-                    "rows. Load the table with Spark, Polars or DuckDB and pass the data frame, "
-                    "or export it as Parquet."
+                    f"{name} holds files of the {kind} table {found_name(folder)}, which may "
+                    "include deleted rows. Load the table with Spark, Polars or DuckDB and pass "
+                    "the data frame, or export it as Parquet."
                 )
 
 
@@ -91,11 +96,12 @@ def _require_one_schema(files: Sequence[Path], id_columns: Collection[str]) -> N
     """DuckDB would fill a missing column with nulls, and turn long ids into floats."""
     import pyarrow.parquet as pq
 
-    seen: dict[str, tuple[Path, pa.Field]] = {}
+    seen: dict[str, tuple[str, pa.Field]] = {}
     names = []
-    for file in files:
+    for path in files:
+        file = found_name(path)
         try:
-            schema = pq.read_schema(file)
+            schema = pq.read_schema(path)
         except pa.ArrowException as error:
             raise InputError(f"{file} cannot be read: {error}") from error
         fields = [field for field in schema if not field.name.startswith("__index_level_")]

@@ -16,7 +16,13 @@ import narwhals as nw
 
 from rankprior.errors import InputError, listing, require_choice
 from rankprior.io.engine import FileTable, connect, exact_path, unreadable, with_row_numbers
-from rankprior.io.folders import SeveralTables, partitions_of, read_parquet_files, refuse_versioned
+from rankprior.io.folders import (
+    SeveralTables,
+    found_name,
+    partitions_of,
+    read_parquet_files,
+    refuse_versioned,
+)
 from rankprior.io.formats import EXTENSIONS, files_of, format_of, unzipped
 from rankprior.io.names import IsHeader, plain
 from rankprior.io.options import FileOptions
@@ -83,16 +89,11 @@ def _path_table(
         )
     parts = [
         _file_table(
-            _found_name(file), file, is_header, options, connection, Path(mkdtemp(dir=scratch))
+            found_name(file), file, is_header, options, connection, Path(mkdtemp(dir=scratch))
         )
         for file in files
     ]
     return SeveralTables(name, parts, partitions)
-
-
-def _found_name(file: Path) -> str:
-    """Quote a name that a message could otherwise pass off as an option."""
-    return repr(str(file)) if "`" in str(file) else str(file)
 
 
 def _file_table(
