@@ -25,5 +25,6 @@ from .present.report.write import report as report
 from .present.sql import export_sql as export_sql
 from .ranking.posterior import Posterior as Posterior
 from .raters.fit import fit_raters as fit_raters
+from .raters.fit import rater_model as rater_model
 from .raters.result import RaterFit as RaterFit
 from .raters.result import SplitFit as SplitFit

@@ -2,8 +2,7 @@
 
 from rankprior.catalogue.simulation import catalogue, crowd_error, marketplace, rank_history
 from rankprior.choice.simulation import crowd
-from rankprior.raters.power import shift_power
-from rankprior.raters.simulation import SimulatedPanel, panel
+from rankprior.raters.simulation import SimulatedPanel, panel, shift_power
 
 __all__ = [
     "SimulatedPanel",

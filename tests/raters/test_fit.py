@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 import rankprior as rp
 from rankprior.raters.design import Design
 from rankprior.raters.options import Settings
-from rankprior.raters.predictive import rate_in_sequence
 from rankprior.raters.reading import read_panels
 from tests.helpers import SAMPLES
 
@@ -96,8 +95,9 @@ def test_simulated_sequences_match_rating_one_at_a_time(values, top, bottom):
     for value in values:
         moved = value + (top * (5 in given_so_far) + bottom * (1 in given_so_far))
         given_so_far.append(1 + sum(moved > cut for cut in (1.5, 2.5, 3.5, 4.5)))
-    shifts = {"top_shift": top, "bottom_shift": bottom}
-    assert list(rate_in_sequence(design_of(ratings), np.array(values), shifts)) == given_so_far
+    effects = {"bias": -3, "drift": 0, "top_shift": top, "bottom_shift": bottom}
+    simulated = design_of(ratings).simulate(np.full(8, 3.0), effects, np.array(values))
+    assert list(simulated) == given_so_far
 
 
 def test_saturation_from_a_column_or_from_collapsing_variance(fit):

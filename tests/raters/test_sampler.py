@@ -104,5 +104,5 @@ def test_one_stuck_quantity_fails_the_run():
 
 def test_a_fit_cut_short_raises():
     ratings = rp.simulate.panel(noise=0.1, seed=0).ratings
-    with pytest.raises(rp.ConvergenceError, match="most-sweeps"):
+    with pytest.raises(rp.ConvergenceError, match="`most_sweeps=`"):
         rp.fit_raters(ratings, most_sweeps=1000)

@@ -55,7 +55,9 @@ class View(Table):
             found = numbered.first_row(condition, prepare)
             return row_at(int(found) - 1) if found else None
 
-        return cls(base, numbered.frame, row_at, first_row)
+        view = cls(base, numbered.frame, row_at, first_row)
+        view.origins = origins
+        return view
 
     def row_at(self, position: int) -> Row:
         return self._row_at(position)

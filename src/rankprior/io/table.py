@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankprior.arrays import Flags
+from rankprior.arrays import Flags, Ints
 from rankprior.errors import InputError
 from rankprior.io.names import column_names
 from rankprior.progress import reporting
@@ -49,6 +49,7 @@ class Table:
         self.comma_separated = False
         self.text_only = False
         self.connection: Any = None
+        self.origins: Ints | None = None  # after reshaping, each row's position in the source
         self._numbered = numbered
 
     @property

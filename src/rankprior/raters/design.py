@@ -12,23 +12,23 @@ from rankprior.arrays import Flags, Floats
 from rankprior.errors import InputError
 from rankprior.raters.options import Settings
 from rankprior.raters.panel import Panel
-from rankprior.raters.saturation import saturated
+from rankprior.raters.terms import TERMS, History, add_terms, mean_rating
 
-SHIFTS = {"top": "top_shift", "bottom": "bottom_shift"}
 # In standard deviations of the ratings. It keeps a perfectly predictable worker's precision finite.
 NOISE_FLOOR = 0.003
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A rating is `centre + bias + slope * (latent - centre) + Σ effect * column + noise`."""
+    """The rater model for one panel, in NumPy."""
 
     panel: Panel
     settings: Settings
 
     def __post_init__(self) -> None:
-        if self.settings.drift and not self.panel.is_ordered:
-            raise InputError("A drift needs the order of presentation. Set --position or --time.")
+        for name, wanted in self.settings.terms.items():
+            if wanted and (column := TERMS[name].column) and column(self.history) is None:
+                raise InputError(f"The term {name!r} needs {TERMS[name].needs}.")
 
     @property
     def rounded(self) -> bool:
@@ -42,82 +42,107 @@ class Design:
     def unit(self) -> float:
         return float(self.panel.rating.std()) or 1.0
 
+    @property
+    def floor(self) -> float:
+        """The variance that is added to the square of `noise`."""
+        return (NOISE_FLOOR * self.unit) ** 2
+
     @cached_property
-    def flags(self) -> dict[str, Flags]:
-        return saturated(self.panel, self.settings.saturation, self.panel.rating)
+    def history(self) -> History:
+        return History(self.panel, self.settings.saturation, self.panel.rating)
 
     @property
-    def has_slope(self) -> bool:
-        return bool(self.flags) if self.settings.slope is None else self.settings.slope
+    def flags(self) -> dict[str, Flags]:
+        return self.history.flags
+
+    @cached_property
+    def wanted(self) -> dict[str, bool]:
+        """Whether each term is asked for, by an option or else by default."""
+        return {
+            name: self.settings.terms.get(name, term.by_default(self.history))
+            for name, term in TERMS.items()
+        }
 
     @cached_property
     def columns(self) -> dict[str, Floats]:
-        """What each effect besides bias and slope multiplies."""
-        columns = {}
-        if self.settings.drift or (
-            self.settings.drift is None and self.flags and self.panel.is_ordered
-        ):
-            position = self.panel.position
-            columns["drift"] = (position - position.mean()) / max(int(np.ptp(position)), 1)
-        shifts = {
-            SHIFTS[end]: flags.astype(float) for end, flags in self.flags.items() if flags.any()
+        """What each effect besides bias and slope multiplies. A column of zeros tells nothing."""
+        found = {
+            name: term.column(self.history)
+            for name, term in TERMS.items()
+            if term.column and self.wanted[name]
         }
-        return columns | shifts
+        return {name: np.asarray(column, float) for name, column in found.items() if np.any(column)}
 
     @property
     def effects(self) -> list[str]:
-        return ["bias", *["slope"] * self.has_slope, *self.columns]
+        return ["bias", *["slope"] * self.wanted["slope"], *self.columns]
 
     @cached_property
-    def pinned(self) -> dict[str, float]:
-        """The crowd's means that the data cannot tell from the task scores, and their values."""
-        gold = self.panel.gold[~np.isnan(self.panel.gold)]
-        pinned = {} if gold.size else {"bias": 0.0}
-        if len(np.unique(gold)) < 2:
-            pinned["slope"] = 1.0
+    def pinned(self) -> set[str]:
+        """The effects whose crowd's mean is held neutral, since the task scores could mimic it."""
+        known = ~np.isnan(self.panel.gold)
+        anchors = len(np.unique(self.panel.gold[known]))
+        pinned = {name for name, needed in (("bias", 1), ("slope", 2)) if anchors < needed}
         for effect, column in self.columns.items():
-            means = self.panel.task_means(column)
-            within = np.sum((column - means[self.panel.task]) ** 2)
-            on_gold = column[~np.isnan(self.panel.gold)[self.panel.task]]
-            if (
-                within + (on_gold.var() * on_gold.size if on_gold.size else 0)
-                < 1e-9 + 0.01 * column.var() * column.size
-            ):
-                pinned[effect] = 0.0
+            within = np.sum((column - self.panel.task_means(column)[self.panel.task]) ** 2)
+            on_gold = column[known[self.panel.task]]
+            within += on_gold.var() * on_gold.size if on_gold.size else 0
+            if within < 1e-9 + 0.01 * column.var() * column.size:
+                pinned.add(effect)
         return pinned
+
+    def unit_of(self, effect: str) -> float:
+        return self.unit if TERMS[effect].in_rating_units else 1.0
 
     def default_hyperpriors(self) -> dict[str, str]:
         """Return weak hyperpriors, in the units of the ratings."""
-
-        def normal(sigma: float, mu: float = 0) -> str:
-            return f"Normal(mu={mu:.6g}, sigma={sigma:.3g})"
-
-        unit = self.unit
         defaults = {
-            "task_mean": normal(2 * unit, self.centre),
-            "task_sd": f"HalfNormal(sigma={1.5 * unit:.3g})",
+            "task_mean": f"Normal(mu={self.centre:.6g}, sigma={2 * self.unit:.3g})",
+            "task_sd": f"HalfNormal(sigma={1.5 * self.unit:.3g})",
         }
         for effect in self.effects:
+            term, unit = TERMS[effect], self.unit_of(effect)
             if effect not in self.pinned:
-                defaults[f"{effect}_mean"] = normal(0.5, 1) if effect == "slope" else normal(unit)
-            spread = {"slope": 0.5, "drift": unit / 4}.get(effect, unit / 2)
-            defaults[f"{effect}_sd"] = f"HalfNormal(sigma={spread:.3g})"
-        defaults["noise"] = f"LogNormal(mu={np.log(0.6 * unit):.3g}, sigma=1)"
+                sigma = term.mean_sigma * unit
+                defaults[f"{effect}_mean"] = f"Normal(mu={term.neutral:g}, sigma={sigma:.3g})"
+            defaults[f"{effect}_sd"] = f"HalfNormal(sigma={term.sd_sigma * unit:.3g})"
+        defaults["noise"] = f"LogNormal(mu={np.log(0.6 * self.unit):.3g}, sigma=1)"
         return defaults | {"precision_spread": "HalfNormal(sigma=1)"}
 
-    def expected(self, latent: Any, effects: Mapping[str, Any], columns: Mapping[str, Any]) -> Any:
-        """Return the mean before noise. Every argument is per rating, in NumPy or PyTensor."""
-        mean = self.centre + effects["bias"] + effects.get("slope", 1) * (latent - self.centre)
-        for effect, column in columns.items():
-            mean = mean + effects[effect] * column
-        return mean
+    def precision_prior(self, hyper: Mapping[str, Any]) -> tuple[Any, Any]:
+        """Return the shape and rate of the gamma over precisions, in NumPy or PyTensor."""
+        shape = 1 + hyper["precision_spread"] ** -2
+        return shape, shape * (hyper["noise"] ** 2 + self.floor)
+
+    def coords(self) -> dict[str, Any]:
+        return {"task": self.panel.tasks, "worker": self.panel.workers, "row": self.panel.places}
+
+    def inputs(self) -> dict[str, Any]:
+        """Return the PyMC model's data besides `centre`, in the order of the source's rows."""
+        panel = self.panel
+        # PyMC narrows integers so, and refuses an `idata` whose data are wider than the model's.
+        inputs: dict[str, Any] = {
+            f"{dim}_index": panel.rows[dim].to_numpy(np.int32) for dim in ("task", "worker")
+        }
+        inputs |= {TERMS[name].column_name: column for name, column in self.columns.items()}
+        ordered = {name: values[panel.source_order] for name, values in inputs.items()}
+        return ordered | {"offset": np.zeros(len(panel.rows))}
+
+    def observations(self) -> Any:
+        """Return the ratings in that order."""
+        ratings = self.panel.rating[self.panel.source_order]
+        return ratings.astype(self.levels.dtype) if self.rounded else ratings
+
+    @cached_property
+    def levels(self) -> Any:
+        """The scale's levels: integers where they are whole, which ArviZ then plots as discrete."""
+        assert self.panel.scale is not None
+        levels = self.panel.scale.values
+        return levels if (levels % 1).any() else levels.astype(np.int64)
 
     @cached_property
     def cuts(self) -> Floats:
-        """The points halfway between levels."""
-        assert self.panel.scale is not None
-        levels = self.panel.scale.values
-        return (levels[1:] + levels[:-1]) / 2
+        return halfway(self.levels)
 
     def bounds(self, ratings: Floats) -> tuple[Floats, Floats]:
         """Return the range of unrounded values behind each rating."""
@@ -125,17 +150,35 @@ class Design:
         level = np.searchsorted(self.cuts, ratings)
         return edges[level], edges[level + 1]
 
-    def observed(self, values: Floats) -> Floats:
+    def recorded(self, values: Floats) -> Floats:
         """Return the ratings that unrounded values would be recorded as."""
-        if not self.rounded or self.panel.scale is None:
+        if not self.rounded:
             return values
-        return self.panel.scale.values[np.searchsorted(self.cuts, values)]
+        return self.levels.astype(float)[np.searchsorted(self.cuts, values)]
+
+    def simulate(self, latent: Floats, effects: Mapping[str, Floats], noise: Floats) -> Floats:
+        """Return ratings given in sequence, so that each term sees the simulated ones before.
+
+        Every argument is per rating.
+        """
+        following = {name: TERMS[name].column for name in effects if TERMS[name].follows_ratings}
+        steady = {name: column for name, column in self.columns.items() if name not in following}
+        values = mean_rating(self.centre, latent, effects, steady) + noise
+        ratings = self.recorded(values)
+        # A rating depends only on earlier ones, so each pass settles at least one more position.
+        for _ in range(int(np.diff(self.panel.starts).max())):
+            history = History(self.panel, self.settings.saturation, ratings)
+            columns = {name: column(history) for name, column in following.items() if column}
+            ratings = self.recorded(add_terms(values, effects, columns))
+            if np.array_equal(ratings, history.ratings):
+                break
+        return ratings
 
     def scores(self, latent: Floats, noise: Floats) -> Floats:
         """Return the rating expected from an average unsaturated worker, or on the gold scale."""
-        if not self.rounded or self.panel.scale is None:
+        if not self.rounded:
             return latent
-        levels = self.panel.scale.values
+        levels = self.levels.astype(float)
         if "bias" not in self.pinned:
             return latent.clip(levels[0], levels[-1])
         if len(levels) <= 15:
@@ -148,3 +191,8 @@ class Design:
 
         # On a fine scale, rounding averages out and only clipping is left.
         return levels[0] + mean_above(levels[0]) - mean_above(levels[-1])
+
+
+def halfway(levels: Any) -> Any:
+    """Return the values at which rounding moves to the next level, in NumPy or PyTensor."""
+    return (levels[1:] + levels[:-1]) / 2

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Any, Unpack
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -14,24 +16,90 @@ from rankprior.errors import (
     require_at_least,
     require_choice,
 )
+from rankprior.inference.idata import Deferred
 from rankprior.io.options import given_options
 from rankprior.io.sources import Source
-from rankprior.raters.design import SHIFTS, Design
+from rankprior.raters.design import Design
 from rankprior.raters.options import MOST_SWEEPS, Likelihood, PanelOptions, Sampler, Settings
 from rankprior.raters.reading import Gold, read_panels
 from rankprior.raters.result import RaterFit, SplitFit
-from rankprior.raters.sampling import Recipe, flat_draws
-from rankprior.raters.tables import shift_table, task_table, worker_table
+from rankprior.raters.sampling import Sampling, held, import_pymc, sample_changed
+from rankprior.raters.tables import draws_of, shift_table, task_table, worker_table
+from rankprior.raters.terms import TERMS, shifts
+from rankprior.signatures import with_options
+
+if TYPE_CHECKING:
+    import pymc as pm
 
 log = logging.getLogger(__name__)
 
 MOST_PARTS = 200
+ONE_PANEL = "A model describes one panel, so `split=` cannot apply. Make a model for each part."
 
 
+@with_options
+def rater_model(
+    source: Source,
+    *,
+    likelihood: Likelihood = "auto",
+    saturation: str = "sequence",
+    slope: bool | None = None,
+    drift: bool | None = None,
+    gold: Gold | None = None,
+    hyperpriors: Mapping[str, Any] | None = None,
+    **options: Unpack[PanelOptions],
+) -> "pm.Model":
+    """Build the rater model without fitting it, to inspect it or to change it.
+
+    Parameters
+    ----------
+    source
+        A path or a data frame with `worker`, `task` and `rating`, and perhaps `position`.
+    likelihood
+        `"rounded"`, `"normal"` or `"auto"`, as for `fit_raters`.
+    saturation
+        `"sequence"`, `"variance"`, `"none"` or a column of flags, as for `fit_raters`.
+    slope
+        Whether workers differ in how much of the scale they use. By default, when they can shift.
+    drift
+        Whether ratings drift with position. By default, when workers can shift.
+    gold
+        Known scores by task, or the name of a column that holds them.
+    hyperpriors
+        By name: text such as `"HalfNormal(sigma=1)"`, a PyMC `.dist()`, or a fixed value.
+    **options
+        Column names, the scale and file details, wherever the usual ones do not apply.
+
+    Returns
+    -------
+    pymc.Model
+        A generative model of `rating`, for `fit_raters(source, model=...)` or for PyMC. Its `row`
+        coordinate counts the source's rows from 0, and `offset` is the place for a further term.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> import rankprior as rp
+    >>> ratings = rp.simulate.panel(workers=6, tasks=8).ratings
+    >>> with rp.rater_model(ratings) as model:
+    ...     first = (ratings.position == 1).to_numpy()[list(model.coords["row"])]
+    ...     model = pm.do(model, {"offset": pm.Normal("warm_up") * first})
+    >>> model.named_vars_to_dims["offset"]
+    ('row',)
+    """
+    if "split" in options:
+        raise InputError(ONE_PANEL)
+    settings = _settings(likelihood, saturation, slope=slope, drift=drift)
+    (design,) = _designs(source, settings, gold, None, hyperpriors, options).values()
+    return Sampling(hyperpriors=held(hyperpriors)).model(design)
+
+
+@with_options
 def fit_raters(
     source: Source,
     seed: Seed = 0,
     *,
+    model: "pm.Model | None" = None,
     likelihood: Likelihood = "auto",
     saturation: str = "sequence",
     slope: bool | None = None,
@@ -52,23 +120,27 @@ def fit_raters(
         A path or a data frame with `worker`, `task` and `rating`, and perhaps `position`.
     seed
         Fixes every random choice.
+    model
+        A PyMC model of this source, from `rater_model` or with its named variables. It sets the
+        terms, the likelihood and the hyperpriors. If more than those differs, NUTS samples it.
     likelihood
         `"rounded"` treats a rating as a normal value rounded and clipped to the scale, and
         `"normal"` as the value itself. `"auto"` rounds unless the ratings are continuous.
     saturation
         `"sequence"`: after the worker first uses an end. `"variance"`: after the variance across
         workers collapses. `"none"`: fit no shift. Anything else names a column of flags.
-    slope, drift
-        Whether workers differ in how much of the scale they use, and whether ratings drift with
-        position. By default both are fitted whenever a shift is.
+    slope
+        Whether workers differ in how much of the scale they use. By default, when they can shift.
+    drift
+        Whether ratings drift with position. By default, when workers can shift.
     gold
         Known scores by task, or the name of a column that holds them.
     split
-        A column whose values are fitted separately, each on its own scale.
+        A column whose values are fitted separately, each on the scale that it uses.
     interval
         The probability within each interval.
     method
-        `"gibbs"`, which `"auto"` chooses, or `"nuts"`.
+        `"gibbs"`, which `"auto"` chooses wherever it can, or `"nuts"`.
     hyperpriors
         By name: text such as `"HalfNormal(sigma=1)"`, a PyMC `.dist()`, or a fixed value.
     most_sweeps
@@ -85,12 +157,50 @@ def fit_raters(
     ------
     ConvergenceError
         If the sampler did not converge.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> study = rp.simulate.panel(workers=12, tasks=20, design="none")
+    >>> fit = rp.fit_raters(study.ratings)
+    >>> bool(fit.tasks.score.corr(study.tasks.score) > 0.9)
+    True
     """
-    require_choice("likelihood", likelihood, ("auto", "rounded", "normal"))
     require_choice("method", method, ("auto", "gibbs", "nuts"))
     interval_tails(interval)
     require_at_least(1000, most_sweeps=most_sweeps)
-    settings = Settings(likelihood, saturation, slope, drift)
+    settings = _settings(likelihood, saturation, slope=slope, drift=drift)
+    if model is not None:
+        if split is not None:
+            raise InputError(ONE_PANEL)
+        import_pymc()
+        from rankprior.raters.model import settings_of
+
+        settings = settings_of(model, settings, hyperpriors)
+    designs = _designs(source, settings, gold, split, hyperpriors, options)
+    sampling, rng = Sampling(method, held(hyperpriors), most_sweeps), np.random.default_rng(seed)
+    fits = {}
+    for part, design in designs.items():
+        if split is not None:
+            log.info("%s = %s", split, part)
+        fits[part] = _fit(design, sampling, model, interval, rng)
+    return fits[None] if split is None else SplitFit(split, fits)
+
+
+def _settings(likelihood: Likelihood, saturation: str, **terms: bool | None) -> Settings:
+    require_choice("likelihood", likelihood, ("auto", "rounded", "normal"))
+    chosen = {name: bool(wanted) for name, wanted in terms.items() if wanted is not None}
+    return Settings(likelihood, saturation, chosen)
+
+
+def _designs(
+    source: Source,
+    settings: Settings,
+    gold: Gold | None,
+    split: str | None,
+    hyperpriors: Mapping[str, Any] | None,
+    options: PanelOptions,
+) -> dict[Any, Design]:
     panels = read_panels(source, settings, gold, split, given_options(options, PanelOptions))
     if len(panels) > MOST_PARTS:
         raise InputError(
@@ -99,26 +209,43 @@ def fit_raters(
     designs = {part: Design(panel, settings) for part, panel in panels.items()}
     known = {name for design in designs.values() for name in design.default_hyperpriors()}
     reject_unknown(hyperpriors or {}, known, "hyperprior")
-    recipe, rng = Recipe(method, hyperpriors, most_sweeps), np.random.default_rng(seed)
-    fits = {}
-    for part, design in designs.items():
-        if split is not None:
-            log.info("%s = %s", split, part)
-        fits[part] = _fit(design, recipe, interval, rng)
-    return fits[None] if split is None else SplitFit(split, fits)
+    return designs
 
 
-def _fit(design: Design, recipe: Recipe, interval: float, rng: np.random.Generator) -> RaterFit:
+def _fit(
+    design: Design,
+    sampling: Sampling,
+    model: "pm.Model | None",
+    interval: float,
+    rng: np.random.Generator,
+) -> RaterFit:
     summary, *warnings = notes = (*design.panel.notes, *_limits(design))
     log.info("%s", summary)
     for warning in warnings:
         log.warning("%s", warning)
-    idata, diagnostics = recipe.sample(design, rng)
-    draws, tails = flat_draws(idata), interval_tails(interval)
-    tasks, workers, shift = (
-        make(design, draws, tails) for make in (task_table, worker_table, shift_table)
+    if model is not None:
+        from rankprior.inference.specification import CHANGED
+        from rankprior.raters.model import hyperpriors_of
+
+        hyperpriors = hyperpriors_of(model, design, sampling.method)
+        sampling = replace(sampling, hyperpriors=held(hyperpriors), changed=hyperpriors is None)
+    if sampling.changed:
+        (tree, diagnostics), notes = sample_changed(model, rng), (*notes, CHANGED)
+    else:
+        tree, diagnostics = sampling.sample(design, rng)
+    draws, tails = draws_of(design, tree), interval_tails(interval)
+    fit = RaterFit(
+        tasks=task_table(design, draws, tails),
+        workers=worker_table(design, draws, tails),
+        shift=shift_table(design, draws, tails),
+        diagnostics=diagnostics,
+        notes=notes,
+        interval=interval,
+        design=design,
+        sampling=sampling,
+        _draws=tree,
+        _model=Deferred(partial(sampling.model, design) if model is None else lambda: model),
     )
-    fit = RaterFit(tasks, workers, shift, idata, diagnostics, notes, interval, design, recipe)
     log.info("%s", "\n".join([*fit.findings, str(diagnostics)]))
     return fit
 
@@ -131,14 +258,10 @@ def _limits(design: Design) -> list[str]:
             f"The workers form {groups + 1:,} groups that share no task, so the order of tasks "
             "across groups rests on the prior. See the column 'group'."
         )
-    for end, effect in SHIFTS.items():
-        if effect in design.pinned:
-            limits.append(
-                f"The shift after the {end} cannot be told from the tasks, because the same tasks "
-                "come after saturation for everyone. Vary the order, or name gold tasks."
-            )
-        elif design.flags and effect not in design.columns:
-            limits.append(f"No rating comes after saturation at the {end}, so no shift is given.")
-    if "drift" in design.pinned:
-        limits.append("Everyone saw one order, so the task scores include any common drift.")
-    return limits
+    limits += [
+        f"No rating comes after saturation at the {term.end}, so no shift is given."
+        for term in shifts()
+        if design.flags and not design.flags[str(term.end)].any()
+    ]
+    confounded = (TERMS[name].if_confounded for name in design.columns if name in design.pinned)
+    return [*limits, *filter(None, confounded)]

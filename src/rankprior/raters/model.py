@@ -1,70 +1,236 @@
-"""The rater model in PyMC."""
+"""The rater model in PyMC, and what a user's version of it says of itself."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.dist_math import log_diff_normal_cdf
+from pymc.backends.arviz import find_constants, find_observations
+from pymc.distributions.dist_math import check_parameters, normal_lcdf
+from pymc.distributions.distribution import Distribution, SymbolicRandomVariable
+from pymc.logprob.transforms import Transform
+from pymc.pytensorf import normalize_rng_param
 
-from rankprior.inference.graphs import building
-from rankprior.inference.hyperpriors import add_variable
-from rankprior.raters.design import NOISE_FLOOR, Design
+from rankprior.errors import InputError
+from rankprior.inference.graphs import evaluate
+from rankprior.inference.hyperpriors import Hyperpriors, add_variable
+from rankprior.inference.specification import (
+    NonCentred,
+    new_model,
+    require_model,
+    require_variables,
+    supported_hyperpriors,
+)
+from rankprior.io.ids import id_text
+from rankprior.raters.design import Design, halfway
+from rankprior.raters.options import Settings
+from rankprior.raters.terms import TERMS, mean_rating, shifts
+
+MAKER = "rater_model"
+SAME_OPTIONS = f"Give rp.{MAKER} and the fit the same source and options."
 
 
-def build_model(design: Design, hyperpriors: Mapping[str, Any]) -> pm.Model:
+def build_model(design: Design, hyperpriors: Hyperpriors) -> pm.Model:
     """Return equation 1 of Kalra et al. (2017), with partial pooling and the design's terms."""
-    panel = design.panel
-    coords = {"task": list(panel.tasks), "worker": list(panel.workers)}
-    with building(), pm.Model(coords=coords, model=None) as model:
-        hyper = {
-            name: add_variable(name, given, positive=not name.endswith("_mean"))
-            for name, given in hyperpriors.items()
-        }
-        latent = _task_scores(design, hyper["task_mean"], hyper["task_sd"])
-        effects = {}
-        for effect in design.effects:
-            mean = hyper.get(f"{effect}_mean", design.pinned.get(effect))
-            standard = pm.Normal(f"{effect}_z", dims="worker")
-            own = pm.Deterministic(effect, mean + hyper[f"{effect}_sd"] * standard, dims="worker")
-            effects[effect] = own[panel.worker]
-        precision = _precisions(hyper["noise"], hyper["precision_spread"])
-        floor = np.diff(panel.starts) * (NOISE_FLOOR * design.unit) ** 2
-        pm.Potential("noise_floor", -(precision * floor).sum() / 2)
+    with new_model(design.coords()) as model:
+        centre = pm.Data("centre", design.centre)
+        data = {name: pm.Data(name, values, dims="row") for name, values in design.inputs().items()}
+        task, worker = data["task_index"], data["worker_index"]
 
-        mean = design.expected(latent[panel.task], effects, design.columns)
-        sigma = (precision**-0.5)[panel.worker]
+        hyper = add_hyperparameters(hyperpriors)
+        latent = pm.Normal(
+            "latent",
+            hyper["task_mean"],
+            hyper["task_sd"],
+            dims="task",
+            default_transform=_latent_transform(design),
+        )
+        effects = {
+            name: pm.Normal(
+                name,
+                hyper.get(f"{name}_mean", TERMS[name].neutral),
+                hyper[f"{name}_sd"],
+                dims="worker",
+                default_transform=NonCentred(),
+            )[worker]
+            for name in design.effects
+        }
+        shape, rate = design.precision_prior(hyper)
+        precision = pm.Gamma("precision", shape, rate, dims="worker", default_transform=LogRatio())
+
+        columns = {name: data[TERMS[name].column_name] for name in design.columns}
+        mean = mean_rating(centre, latent[task], effects, columns) + data["offset"]
+        sigma, ratings = (precision**-0.5)[worker], design.observations()
         if design.rounded:
-            pm.Potential("rating", _rounded_log_likelihood(design, mean, sigma))
+            RoundedNormal("rating", mean, sigma, design.levels, observed=ratings, dims="row")
         else:
-            pm.Normal("rating", mean, sigma, observed=panel.rating)
+            pm.Normal("rating", mean, sigma, observed=ratings, dims="row")
     return model
 
 
-def _task_scores(design: Design, mean: Any, sd: Any) -> Any:
-    gold = design.panel.gold
-    known = ~np.isnan(gold)
-    scores = mean + sd * pm.Normal("task_z", dims="task")
-    if known.any():
-        pm.Normal("gold", mean, sd, observed=gold[known])
-        scores = pt.where(known, np.nan_to_num(gold), scores)
-    return pm.Deterministic("latent", scores, dims="task")
+def add_hyperparameters(hyperpriors: Hyperpriors) -> dict[str, Any]:
+    return {
+        name: add_variable(name, given, positive=not name.endswith("_mean"))
+        for name, given in hyperpriors.items()
+    }
 
 
-def _precisions(noise: Any, spread: Any) -> Any:
-    """Return Gamma(shape, shape * noise**2) variables, standardised against a funnel."""
-    shape = 1 + spread**-2
-    log_ratio = pm.Flat("precision_z", dims="worker") / pt.sqrt(shape)
-    constant = (shape - 0.5) * pt.log(shape) - shape - pt.gammaln(shape)
-    pm.Potential("precision_prior", (constant + shape * (log_ratio - pt.expm1(log_ratio))).sum())
-    return pm.Deterministic("precision", pt.exp(log_ratio) / noise**2, dims="worker")
+class RoundedNormalRV(SymbolicRandomVariable):  # type: ignore[misc]
+    name = "rounded_normal"
+    extended_signature = "[rng],[size],(),(),(l)->[rng],()"
+    _print_name = ("RoundedNormal", "\\operatorname{RoundedNormal}")
+
+    @classmethod
+    def rv_op(cls, mu: Any, sigma: Any, levels: Any, *, size: Any = None, rng: Any = None) -> Any:
+        rng = normalize_rng_param(rng)
+        outer = [rng, pt.random.utils.normalize_size_param(size), mu, sigma, levels]
+        rng, size, mu, sigma, levels = inner = [given.type() for given in outer]
+        next_rng, values = pt.random.normal(mu, sigma, size=size, rng=rng, return_next_rng=True)
+        return cls(inner, [next_rng, levels[pt.searchsorted(halfway(levels), values)]])(*outer)
 
 
-def _rounded_log_likelihood(design: Design, mean: Any, sigma: Any) -> Any:
-    # A finite stand-in for the open ends keeps the gradient finite.
-    far = 100 * design.unit
-    low, high = np.clip(
-        design.bounds(design.panel.rating), design.cuts[0] - far, design.cuts[-1] + far
-    )
-    return log_diff_normal_cdf(mean, sigma, high, low).sum()
+class RoundedNormal(Distribution):  # type: ignore[misc]
+    """A normal value, recorded as the nearest of increasing `levels`."""
+
+    rv_type, rv_op = RoundedNormalRV, RoundedNormalRV.rv_op
+
+    @classmethod
+    def dist(cls, mu: Any, sigma: Any, levels: Any, **options: Any) -> Any:
+        return super().dist([pt.as_tensor(given) for given in (mu, sigma, levels)], **options)
+
+    def support_point(rv: Any, size: Any, mu: Any, sigma: Any, levels: Any) -> Any:  # noqa: N805
+        return pt.full_like(rv, levels[levels.shape[0] // 2])
+
+    def logp(value: Any, mu: Any, sigma: Any, levels: Any) -> Any:  # noqa: N805
+        cuts = halfway(levels)
+        level, last = pt.searchsorted(cuts, value), cuts.shape[0] - 1
+        # A finite stand-in for an open end keeps the gradient finite.
+        low = pt.switch(level < 1, -1e10, (cuts[pt.maximum(level - 1, 0)] - mu) / sigma)
+        high = pt.switch(level > last, 1e10, (cuts[pt.minimum(level, last)] - mu) / sigma)
+        # Mirrored into the lower tail, where the normal's CDF keeps its digits.
+        far = normal_lcdf(0, 1, pt.switch(low + high > 0, -high, low))
+        near = normal_lcdf(0, 1, pt.switch(low + high > 0, -low, high))
+        return check_parameters(near + pt.log1mexp(far - near), sigma > 0, msg="sigma > 0")
+
+
+@dataclass(frozen=True)
+class LogRatio(Transform):  # type: ignore[misc]
+    """Lets NUTS move a gamma variable's standardised log ratio to its mean, free of a funnel."""
+
+    name, ndim_supp = "z", 0
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        shape, scale = inputs[-2:]
+        return pt.log(value / (shape * scale)) * pt.sqrt(shape)
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        shape, scale = inputs[-2:]
+        return shape * scale * pt.exp(value / pt.sqrt(shape))
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        shape, scale = inputs[-2:]
+        return value / pt.sqrt(shape) + pt.log(scale) + pt.log(shape) / 2
+
+
+@dataclass(frozen=True)
+class Anchored(NonCentred):
+    """Conditions a normal vector on gold scores at some places, whose density still counts.
+
+    As a second observed variable, gold would make ArviZ ask which of the two is meant.
+    """
+
+    places: tuple[int, ...]
+    scores: tuple[float, ...]
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return super().forward(value, *inputs)[list(self.places)].set(0)
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        # A value that never moved would have no R-hat.
+        tremor = 1e-9 * inputs[-1] * value
+        at = list(self.places)
+        return super().backward(value, *inputs)[at].set(np.array(self.scores) + tremor[at])
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        at = list(self.places)
+        return super().log_jac_det(value, *inputs)[at].set(-(value[at] ** 2) / 2)
+
+
+def _latent_transform(design: Design) -> NonCentred:
+    (places,) = np.nonzero(~np.isnan(design.panel.gold))
+    scores = design.panel.gold[places]
+    return Anchored(tuple(places.tolist()), tuple(scores.tolist())) if len(places) else NonCentred()
+
+
+def settings_of(model: pm.Model, settings: Settings, hyperpriors: Hyperpriors | None) -> Settings:
+    """Take the terms and the likelihood from a model, and refuse options that contradict it."""
+    require_model(model, hyperpriors, MAKER)
+    if "rating" not in find_observations(model):
+        raise InputError(f"The model has no observed 'rating', as one from rp.{MAKER} has.")
+    terms = {name: name in model.named_vars for name in TERMS}
+    kind = type(model["rating"].owner.op)
+    likelihood = {RoundedNormalRV: "rounded", pm.Normal.rv_type: "normal"}.get(kind)
+    has_shift = any(terms[term.name] for term in shifts())
+    clashes = {name: wanted != terms[name] for name, wanted in settings.terms.items()} | {
+        "likelihood": settings.likelihood not in ("auto", likelihood or settings.likelihood),
+        "saturation": settings.saturation != "sequence"
+        and has_shift == (settings.saturation == "none"),
+    }
+    if option := next((name for name, clash in clashes.items() if clash), None):
+        raise InputError(f"`{option}=` contradicts the model. Drop it, or give it to rp.{MAKER}.")
+    if settings.likelihood == "auto":
+        settings = replace(settings, likelihood="rounded" if kind is RoundedNormalRV else "normal")
+    return replace(settings, terms=terms, saturation=settings.saturation if has_shift else "none")
+
+
+def hyperpriors_of(model: pm.Model, design: Design, method: str) -> dict[str, Any] | None:
+    """Return the hyperpriors that make the standard model this one, or None if none do."""
+    _require_match(model, design)
+    defaults = design.default_hyperpriors()
+    return supported_hyperpriors(model, defaults, partial(build_model, design), method)
+
+
+def _require_match(model: pm.Model, design: Design) -> None:
+    """Refuse a model that lacks a variable of the result, or was made for other data."""
+    panel = design.panel
+    dims = {"latent": "task", **dict.fromkeys(["precision", *design.effects], "worker")}
+    dims |= {"offset": "row"} if "offset" in model.named_vars else {}
+    coords = design.coords()
+    scalars = ["noise"] * design.rounded
+    scalars += [f"{term.name}_mean" for term in shifts() if term.name in {*dims} - design.pinned]
+    shapes = {name: (len(coords[dim]),) for name, dim in dims.items()}
+    require_variables(model, {**shapes, **dict.fromkeys(scalars, ())}, MAKER)
+    for name, dim in dims.items():
+        if tuple(model.named_vars_to_dims.get(name, ())) != (dim,) or not model.coords.get(dim):
+            raise InputError(f"Give {name!r} the dimension {dim!r}, with its ids as coordinates.")
+    in_order = True
+    for dim, ids in (("task", panel.tasks), ("worker", panel.workers)):
+        theirs = id_text(list(model.coords[dim]))
+        if set(theirs) != set(id_text(ids)):
+            raise InputError(f"The model's {dim}s are not those of the source. {SAME_OPTIONS}")
+        in_order &= theirs.equals(id_text(ids))
+    transform = model.rvs_to_transforms.get(model["latent"])
+    if in_order and isinstance(transform, NonCentred) and transform != _latent_transform(design):
+        raise InputError(f"The model and the fit differ in `gold=`. {SAME_OPTIONS}")
+    if "offset" in dims:
+        _require_same_rows(model, design, design.inputs() if in_order else {})
+
+
+def _require_same_rows(model: pm.Model, design: Design, inputs: Mapping[str, Any]) -> None:
+    ours = {"rating": design.observations(), **inputs}
+    theirs = {**find_constants(model), **find_observations(model)}
+    if design.rounded and isinstance(model["rating"].owner.op, RoundedNormalRV):
+        ours["scale"], (theirs["scale"],) = (
+            design.levels,
+            evaluate(model["rating"].owner.inputs[-1:]),
+        )
+    for name, values in ours.items():
+        given = theirs.get(name, values) if name != "offset" else values
+        if np.shape(given) != values.shape or not np.allclose(given, values):
+            raise InputError(
+                f"The model's {name!r} is not what the fit reads from the source. {SAME_OPTIONS} "
+                "The rows must be in the same order too."
+            )

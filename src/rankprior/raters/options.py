@@ -1,6 +1,7 @@
 """The options that say how to read a panel and which model to fit."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
 from rankprior.io.options import FileOptions, Names, RatingColumns
@@ -39,9 +40,8 @@ type Sampler = Literal["auto", "gibbs", "nuts"]
 
 @dataclass(frozen=True)
 class Settings:
-    """The parts of the model that the user asked for. None leaves the choice to the panel."""
+    """The parts of the model that the user asked for. `terms` turns some on or off by name."""
 
     likelihood: Likelihood = "auto"
     saturation: str = "sequence"
-    slope: bool | None = None
-    drift: bool | None = None
+    terms: Mapping[str, bool] = field(default_factory=dict)

@@ -20,8 +20,9 @@ class Panel:
     """Ratings, sorted by worker and then by position.
 
     `rows` has `worker` and `task` as places among `workers` and `tasks`, and `rating`. Where they
-    are known it also has `position` from 1, `order`, and the user's own `top` and `bottom` flags.
-    `gold` holds a score or NaN per task. Continuous ratings have no `scale`.
+    are known it also has `position` from 1, `order`, the user's `top` and `bottom` flags, and
+    `place`, which counts the source's rows from 0. `gold` holds a score or NaN per task.
+    Continuous ratings have no `scale`.
     """
 
     rows: pd.DataFrame
@@ -46,6 +47,16 @@ class Panel:
     @cached_property
     def position(self) -> Ints:
         return self.rows["position"].to_numpy(np.int64)
+
+    @cached_property
+    def source_order(self) -> Ints:
+        """The rows in the order of the source, which a version 1 file does not record."""
+        return np.argsort(np.asarray(self.rows.get("place", self.rows.index)), kind="stable")
+
+    @property
+    def places(self) -> Ints:
+        """The source's row for each rating, in that order."""
+        return np.sort(self.rows.get("place", self.rows.index))
 
     @property
     def is_ordered(self) -> bool:

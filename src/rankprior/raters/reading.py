@@ -170,6 +170,7 @@ def _panel(
     worker, workers = pd.factorize(cells["worker"].ids("worker"), sort=True)
     task, tasks = pd.factorize(cells["task"].ids("task"), sort=True)
     rows = pd.DataFrame({"worker": worker, "task": task, "rating": ratings})
+    rows["place"] = source.index if table.origins is None else table.origins[source.index]
     rows = rows.assign(**_sequence(cells, rows["worker"], coding.given, notes))
     if "position" in rows and settings.saturation == "sequence" and coding.declared is None:
         scale = with_known_ends(cells["rating"], ratings[rated], scale, coding)

@@ -1,7 +1,17 @@
 """Draw from the rater model, or say that it did not converge."""
 
+import atexit
+import importlib
+import os
+import shutil
+import sys
+import tempfile
+import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,48 +19,95 @@ import pandas as pd
 
 from rankprior.errors import InputError, interval_tails
 from rankprior.inference.diagnostics import ConvergenceError, Diagnostics
+from rankprior.inference.idata import Deferred
 from rankprior.raters.design import Design
 from rankprior.raters.options import MOST_SWEEPS, Sampler
-from rankprior.raters.tables import MOST_DRAWS, Draws, shift_table
+from rankprior.raters.tables import draws_of, shift_table
 
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
 
+_IMPORTING = threading.Lock()
+
+
+def import_pymc() -> None:
+    """Import PyMC, which fails if PyTensor cannot make its folder in a read-only home."""
+    with _IMPORTING:
+        flags = os.environ.get("PYTENSOR_FLAGS")
+        if "pytensor" not in sys.modules and not _has_compile_folder(flags or ""):
+            private = tempfile.mkdtemp(prefix="rankprior-")
+            atexit.register(shutil.rmtree, private, ignore_errors=True)
+            os.environ["PYTENSOR_FLAGS"] = f'base_compiledir="{private}",{flags or ""}'
+        try:
+            importlib.import_module("pymc")
+        finally:
+            if flags is None:
+                os.environ.pop("PYTENSOR_FLAGS", None)
+            else:
+                os.environ["PYTENSOR_FLAGS"] = flags
+
+
+def _has_compile_folder(settings: str) -> bool:
+    for path in os.environ.get("PYTENSORRC", "~/.pytensorrc").split(os.pathsep):
+        with suppress(OSError, RuntimeError):
+            settings += Path(path).expanduser().read_text()
+    if "compiledir" in settings or os.name == "nt":
+        return True
+    with suppress(OSError, RuntimeError):
+        (folder := Path.home() / ".pytensor").mkdir(exist_ok=True)
+        return os.access(folder, os.W_OK)
+    return False
+
+
+def held(hyperpriors: Mapping[str, Any] | None) -> Deferred[dict[str, Any]]:
+    """Hold hyperpriors so that they pickle, which some PyMC objects do not."""
+    return Deferred(partial(dict, dict(hyperpriors or {})))
+
 
 @dataclass(frozen=True)
-class Recipe:
-    """How a fit was sampled, so that its checks can refit the same way."""
+class Sampling:
+    """How a fit was sampled, so that its checks can refit the same way.
+
+    `changed` marks a user's model, which differs from the standard one in more than hyperpriors.
+    """
 
     method: Sampler = "auto"
-    hyperpriors: Mapping[str, Any] | None = None
+    hyperpriors: Deferred[dict[str, Any]] = field(default_factory=partial(held, None))
     most_sweeps: int = MOST_SWEEPS
+    changed: bool = False
 
     def model(self, design: Design) -> "pm.Model":
-        from rankprior.inference.hyperpriors import resolve
+        if self.changed:
+            raise InputError(
+                "This fit was made with a changed model, and a file holds no code. Build the model "
+                "again, and use it with the fit's `.idata`."
+            )
+        hyperpriors = self._resolved(design)
         from rankprior.raters.model import build_model
 
-        defaults = design.default_hyperpriors()
-        chosen = {
-            name: given for name, given in (self.hyperpriors or {}).items() if name in defaults
-        }
-        return build_model(design, resolve(defaults, chosen))
+        return build_model(design, hyperpriors)
 
     def sample(self, design: Design, rng: np.random.Generator) -> tuple["xr.DataTree", Diagnostics]:
-        model = self.model(design)
+        if self.changed:
+            raise InputError(
+                "This check refits on other data, which a changed model cannot follow. Run it on a "
+                "fit without `model=`, or build your model for the other data and fit that."
+            )
+        hyperpriors = self._resolved(design)
         if self.method == "nuts":
             from rankprior.inference.nuts import sample_nuts
 
-            idata, diagnostics = sample_nuts(model, rng)
-            advice = "Try --method gibbs, or narrower --hyperpriors."
+            tree, diagnostics = sample_nuts(self.model(design), rng)
+            advice = 'Try `method="gibbs"`, or narrower `hyperpriors=`.'
         else:
             from rankprior.raters.gibbs.sampler import sample_gibbs
 
-            idata, diagnostics = sample_gibbs(design, model, rng, self.most_sweeps)
-            advice = "Raise --most-sweeps, or try a simpler model, such as one with --no-slope."
+            tree, diagnostics = sample_gibbs(design, hyperpriors, rng, self.most_sweeps)
+            advice = "Raise `most_sweeps=`, or try a simpler model, such as one with `slope=False`."
         if not diagnostics.converged:
-            raise ConvergenceError(diagnostics, idata, advice)
-        return idata, diagnostics
+            raise ConvergenceError(diagnostics, tree, advice)
+        return tree, diagnostics
 
     def crowd_shifts(
         self, design: Design, rng: np.random.Generator, interval: float
@@ -58,16 +115,28 @@ class Recipe:
         """Fit a panel for its crowd's two shifts alone."""
         if not design.flags:
             raise InputError("A shift needs the order of presentation.")
-        draws = flat_draws(self.sample(design, rng)[0])
+        draws = draws_of(design, self.sample(design, rng)[0])
         table: Any = shift_table(design, draws, interval_tails(interval))
         return table.head(2)
 
+    def _resolved(self, design: Design) -> dict[str, Any]:
+        import_pymc()
+        from rankprior.inference.hyperpriors import resolve
 
-def flat_draws(idata: "xr.DataTree") -> Draws:
-    """Return each variable with chains and draws on one axis, as a view where possible."""
-    posterior = idata["posterior"]
-    step = max(posterior.sizes["chain"] * posterior.sizes["draw"] // MOST_DRAWS, 1)
-    return {
-        str(name): values.to_numpy().reshape(-1, *values.shape[2:])[::step]
-        for name, values in posterior.data_vars.items()
-    }
+        defaults = design.default_hyperpriors()
+        chosen = {name: given for name, given in self.hyperpriors.value.items() if name in defaults}
+        return resolve(defaults, chosen)
+
+
+def sample_changed(
+    model: "pm.Model", rng: np.random.Generator
+) -> tuple["xr.DataTree", Diagnostics]:
+    """Sample a user's model. Its offsets go in a separate group, out of ArviZ's summaries."""
+    from rankprior.inference.fitting import fit_by_nuts
+
+    tree, diagnostics = fit_by_nuts(model, rng)
+    if "offset" in (variable.name for variable in model.deterministics):
+        posterior = tree["posterior"].to_dataset()
+        tree["offsets"] = posterior[["offset"]].astype(np.float32)
+        tree["posterior"] = posterior.drop_vars("offset")
+    return tree, diagnostics

@@ -1,22 +1,26 @@
-"""Simulated rating studies."""
+"""Simulated rating studies, and how large one must be to find a shift."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, ndtri
 
 from rankprior.arrays import Floats, Ints, Seed
-from rankprior.errors import InputError, require_at_least, require_choice
+from rankprior.errors import InputError, reject_unknown, require_at_least, require_choice
+from rankprior.io.options import given_options
 from rankprior.raters.design import Design
 from rankprior.raters.options import Settings
 from rankprior.raters.panel import Panel
-from rankprior.raters.predictive import rate_in_sequence
+from rankprior.raters.reading import MOST_RATINGS, read_panels
+from rankprior.raters.sampling import Sampling
+from rankprior.raters.terms import TERMS
 from rankprior.scale import ScaleLike, declared_scale
+from rankprior.signatures import with_options
 
 type Presentation = Literal["forward_reverse", "forward", "random", "none"]
-
-MOST_RATINGS = 50_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +43,7 @@ def panel(
     noise: float = 0.55,
     slope_sd: float = 0.0,
     drift: float = 0.0,
+    terms: Mapping[str, tuple[float, float]] | None = None,
     careless: int = 0,
     contrary: int = 0,
     design: Presentation = "forward_reverse",
@@ -50,17 +55,31 @@ def panel(
 
     Parameters
     ----------
-    workers, tasks
-        How many there are of each.
-    shift, bottom_shift, shift_sd
-        The crowd's shift after the top and after the bottom, and how workers vary around any
-        that is not 0.
-    bias_sd, noise, slope_sd
-        The spread of biases, the typical noise, and the spread of the log of the slopes.
+    workers
+        How many workers there are.
+    tasks
+        How many tasks there are.
+    shift
+        The crowd's shift after the top.
+    bottom_shift
+        The crowd's shift after the bottom.
+    shift_sd
+        How workers vary around any shift that is not 0.
+    bias_sd
+        The spread of biases.
+    noise
+        The typical standard deviation of a worker's noise.
+    slope_sd
+        The spread of the log of the slopes.
     drift
         The change in ratings from the first position to the last.
-    careless, contrary
-        How many workers answer at random, and how many in reverse.
+    terms
+        For any term of the model by name, the mean and standard deviation of the workers' effects,
+        in place of what the options above say.
+    careless
+        How many workers answer at random.
+    contrary
+        How many workers answer in reverse.
     design
         `"forward_reverse"`, `"forward"`, `"random"` for each worker, or `"none"`.
     tasks_each
@@ -69,7 +88,24 @@ def panel(
         The rating scale. All sizes above are in its units.
     seed
         Fixes every random choice.
+
+    Returns
+    -------
+    SimulatedPanel
+        The `ratings`, and the truth about `tasks` and `workers`.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> rp.simulate.panel(workers=4, tasks=5).ratings.shape
+    (20, 5)
     """
+    reject_unknown(terms or {}, TERMS, "term")
+    if not all(
+        np.shape(pair) == (2,) and np.isfinite(pair).all() and pair[1] >= 0
+        for pair in (terms or {}).values()
+    ):
+        raise InputError(f"Give `terms=` a finite mean and standard deviation each; got {terms}.")
     require_choice("design", design, ("forward_reverse", "forward", "random", "none"))
     each = tasks if tasks_each is None else tasks_each
     require_at_least(0, shift_sd=shift_sd, bias_sd=bias_sd, slope_sd=slope_sd)
@@ -88,7 +124,7 @@ def panel(
         {
             "worker": np.repeat(np.arange(workers), each),
             "task": _sequences(workers, tasks, each, reverse, design, rng).ravel(),
-            "rating": 0.0,
+            "rating": latent.mean(),  # until they are drawn, ratings only set the centre
             "position": np.tile(np.arange(1, each + 1), workers),
         }
     )
@@ -98,24 +134,24 @@ def panel(
     truth = pd.DataFrame({"worker": _names("w", workers), "kind": kind})
     truth["bias"] = rng.normal(0, bias_sd, workers)
     truth["noise"] = noise * rng.lognormal(0, 0.2, workers)
-    truth["slope"] = rng.lognormal(-(slope_sd**2) / 2, slope_sd, workers) * np.where(
-        kind == "contrary", -1, 1
-    )
+    truth["slope"] = rng.lognormal(-(slope_sd**2) / 2, slope_sd, workers)
     for name, mean in (("top_shift", shift), ("bottom_shift", bottom_shift)):
         truth[name] = rng.normal(mean, shift_sd * (mean != 0), workers) * (design != "none")
+    truth["drift"] = float(drift)
+    for name, (mean, sd) in (terms or {}).items():
+        truth[name] = rng.normal(mean, sd, workers)
+    truth["slope"] *= np.where(kind == "contrary", -1, 1)
 
-    names = _names("t", tasks)
+    names, worker = _names("t", tasks), rows["worker"].to_numpy()
     sequence = Design(
-        Panel(rows, pd.Index(truth["worker"]), names, np.full(tasks, np.nan), levels), Settings()
+        Panel(rows, pd.Index(truth["worker"]), names, np.full(tasks, np.nan), levels),
+        Settings(terms={name: name in truth for name in TERMS}),
     )
-    own = {name: truth[name].to_numpy()[rows["worker"]] for name in truth.columns[1:]}
-    values = latent.mean() + own["bias"] + own["slope"] * (latent[rows["task"]] - latent.mean())
-    values += drift * (sequence.panel.position - (each + 1) / 2) / max(each - 1, 1) + rng.normal(
-        0, own["noise"]
-    )
-    at_random = rng.choice(levels.values, len(rows))
+    effects = {name: truth[name].to_numpy()[worker] for name in TERMS if name in truth}
+    errors = rng.normal(0, truth["noise"].to_numpy()[worker])
+    rated = sequence.simulate(latent[rows["task"]], effects, errors)
     rows["rating"] = np.where(
-        own["kind"] == "careless", at_random, rate_in_sequence(sequence, values, own)
+        kind[worker] == "careless", rng.choice(levels.values, len(rows)), rated
     )
 
     if design == "forward_reverse":
@@ -127,6 +163,90 @@ def panel(
         pd.DataFrame({"task": names, "score": scores, "latent": latent}),
         truth,
     )
+
+
+class StudyOptions(TypedDict, total=False):
+    tasks: int
+    bottom_shift: float
+    shift_sd: float
+    bias_sd: float
+    noise: float
+    slope_sd: float
+    drift: float
+    terms: Mapping[str, tuple[float, float]]
+    careless: int
+    contrary: int
+    design: Presentation
+    tasks_each: int
+    scale: ScaleLike
+
+
+StudyOptions.__doc__ = panel.__doc__
+
+
+@with_options
+def shift_power(
+    shift: float,
+    workers: Sequence[int] = (10, 20, 40, 80),
+    *,
+    studies: int = 20,
+    power: float = 0.8,
+    seed: Seed = 0,
+    **study: Unpack[StudyOptions],
+) -> pd.DataFrame:
+    """Estimate how often a study finds a shift, by simulating and fitting it at each size.
+
+    A study finds the shift when the 90% interval excludes zero on the right side.
+
+    Parameters
+    ----------
+    shift
+        The crowd's true shift after the top.
+    workers
+        The sizes of study to try.
+    studies
+        How many studies to simulate at each size.
+    power
+        The share of studies that should find the shift.
+    seed
+        Fixes every random choice.
+    **study
+        Options of `panel`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        For each number of `workers`, `power` counts the studies that found the shift.
+        `smooth_power` comes from the intervals' `standard_error` and is far less noisy, and
+        `workers_needed` extrapolates it to the wanted power.
+    """
+    study = given_options(study, StudyOptions)
+    require_at_least(1, studies=studies)
+    if shift == 0 or not 0 < power < 1:
+        raise InputError(
+            f"Give a `shift=` other than 0, and a `power=` below 1; got {shift}, {power}."
+        )
+    rng, rows, z = np.random.default_rng(seed), [], ndtri(0.95)
+    scale = study.get("scale", "1:5")
+    for size in workers:
+        found = []
+        for _ in range(studies):
+            ratings = panel(size, shift=shift, seed=rng, **study).ratings
+            panels = read_panels(ratings, Settings(), None, None, {"scale": scale})
+            table = Sampling().crowd_shifts(Design(panels[None], Settings()), rng, 0.9)
+            found.append(table.iloc[0][["lower", "upper"]].to_numpy(float))
+        lower, upper = np.sort(np.sign(shift) * np.array(found)).T
+        error = np.median(np.nan_to_num(upper - lower, nan=np.inf)) / (2 * z)
+        rows.append(
+            {
+                "workers": size,
+                "power": np.mean(lower > 0),
+                "smooth_power": ndtr(abs(shift) / error - z),
+                "standard_error": error,
+                "workers_needed": np.ceil(size * (error * (z + ndtri(power)) / shift) ** 2),
+            }
+        )
+    return pd.DataFrame(rows)
 
 
 def _task_profile(tasks: int, design: Presentation, rng: np.random.Generator) -> Floats:

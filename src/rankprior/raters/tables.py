@@ -1,12 +1,16 @@
 """From posterior draws to tables of tasks, workers and shifts."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Flags, Floats, ratio
-from rankprior.raters.design import SHIFTS, Design
+from rankprior.inference.idata import flat_draws
+from rankprior.io.ids import id_text
+from rankprior.raters.design import Design
+from rankprior.raters.terms import TERMS, shifts
 
 CROWD = "(crowd)"
 MOST_DRAWS = 2000
@@ -15,6 +19,30 @@ COLUMNS_AT_ONCE = 128
 FLAG_PROBABILITY, FLAG_SHARE = 0.8, 0.4
 
 type Draws = Mapping[str, Floats]
+
+
+def draws_of(design: Design, tree: Any) -> Draws:
+    """Return the model's variables with chains and draws on one axis, as views where possible.
+
+    A user's model may list tasks and workers in any order, and these are in the panel's.
+    """
+    posterior, panel = tree["posterior"], design.panel
+    step = max(posterior.sizes["chain"] * posterior.sizes["draw"] // MOST_DRAWS, 1)
+    by_worker = ["precision", *design.effects]
+    names = ["latent", "offset", *by_worker, *design.default_hyperpriors()]
+    draws = flat_draws(tree, names)
+    if "offsets" in tree:
+        draws |= flat_draws({"posterior": tree["offsets"]}, ["offset"])
+    draws = {name: values[::step] for name, values in draws.items()}
+    for dim, ids, names in (
+        ("task", panel.tasks, ["latent"]),
+        ("worker", panel.workers, by_worker),
+    ):
+        labels = next(group.indexes[dim] for group in tree.children.values() if dim in group.coords)
+        if not labels.equals(ids):
+            order = id_text(labels).get_indexer(id_text(ids))
+            draws |= {name: draws[name][:, order] for name in names}
+    return draws
 
 
 def summarise(
@@ -40,9 +68,8 @@ def summarise(
 def task_table(design: Design, draws: Draws, tails: tuple[float, float]) -> pd.DataFrame:
     panel, latent = design.panel, draws["latent"]
     n = np.bincount(panel.task, minlength=len(panel.tasks))
-    scores = summarise(
-        "score", latent, tails, "", lambda at: design.scores(latent[:, at], draws["noise"][:, None])
-    )
+    noise = draws["noise"][:, None] if design.rounded else np.empty(0)
+    scores = summarise("score", latent, tails, "", lambda at: design.scores(latent[:, at], noise))
     table = pd.DataFrame({"task": panel.tasks, **scores, "n": n})
     table["raw_mean"] = np.where(n > 0, panel.task_means(panel.rating), np.nan)
     table = table.assign(**summarise("latent", latent, tails, "latent_"))
@@ -58,13 +85,16 @@ def worker_table(design: Design, draws: Draws, tails: tuple[float, float]) -> pd
 
     def reliability(at: slice) -> Floats:
         # A rating tells about its task only through the slope, so a flat worker tells nothing.
-        slope = draws["slope"][:, at].clip(min=0) if design.has_slope else 1
+        slope = draws["slope"][:, at].clip(min=0) if "slope" in draws else 1
         return precision[:, at] * slope**2
 
     def mean_of(name: str) -> Floats:
         return draws[name].mean(axis=0, dtype=float)
 
-    columns = summarise("bias", draws["bias"], tails, "bias_")
+    shown = [TERMS[name] for name in design.effects if not TERMS[name].end]
+    columns: dict[str, Floats] = {}
+    for name in (term.name for term in shown if term.with_interval):
+        columns |= summarise(name, draws[name], tails, f"{name}_")
     columns |= summarise("reliability", precision, tails, "reliability_", reliability)
     limit = FLAG_SHARE * np.median(columns["reliability"])
     below = summarise("chance", precision, tails, "", lambda at: reliability(at) < limit)
@@ -74,20 +104,19 @@ def worker_table(design: Design, draws: Draws, tails: tuple[float, float]) -> pd
     contrary = np.nan_to_num(agreement) * np.sqrt(n) < np.where(poor, -2.5, -4.5)
     constant = np.isnan(agreement) & (n >= 5) & (_centred(design, panel.rating)[1] == 0)
     table = pd.DataFrame({"worker": panel.workers, "bias": 0.0, "reliability": 0.0, "n": n})
-    table = table.assign(
-        **columns, **{name: mean_of(name) for name in ("slope", "drift") if name in draws}
-    )
+    columns |= {term.name: mean_of(term.name) for term in shown if not term.with_interval}
+    table = table.assign(**columns)
     table["agreement"] = agreement
     table["flag"] = np.select([contrary, constant, poor], ["contrary", "constant", "careless"], "")
     return _with_groups(table, design, 0)
 
 
 def shift_table(design: Design, draws: Draws, tails: tuple[float, float]) -> pd.DataFrame | None:
-    """Return the crowd's shifts, then each worker's. A shift without evidence is left blank."""
+    """Return the crowd's shifts, then each worker's. One that no rating shows is left blank."""
     if not design.flags:
         return None
     crowd, each = [], []
-    for end, effect in SHIFTS.items():
+    for end, effect in ((str(term.end), term.name) for term in shifts()):
         n_after = design.panel.by_worker(design.flags[end]).astype(np.int64)
         workers = pd.DataFrame({"worker": design.panel.workers, "end": end, "n_after": n_after})
         whole = pd.DataFrame({"worker": [CROWD], "end": end, "n_after": n_after.sum()})
@@ -111,9 +140,9 @@ def _centred(design: Design, values: Floats) -> tuple[Floats, Floats]:
 
 def _agreement(design: Design, latent: Floats) -> Floats:
     """Return the correlation of each worker's ratings with the scores of their tasks."""
-    ratings, own = _centred(design, design.panel.rating)
-    scores, theirs = _centred(design, latent[design.panel.task])
-    return ratio(design.panel.by_worker(ratings * scores), np.sqrt(own * theirs))
+    ratings, rating_squares = _centred(design, design.panel.rating)
+    scores, score_squares = _centred(design, latent[design.panel.task])
+    return ratio(design.panel.by_worker(ratings * scores), np.sqrt(rating_squares * score_squares))
 
 
 def _with_groups(table: pd.DataFrame, design: Design, side: int) -> pd.DataFrame:

@@ -25,7 +25,7 @@ SHIFTS = {"end": "After the", "shift": "Shift", **RANGE, "n_after": "Ratings", "
 
 def raters_page(fit: RaterFit | SplitFit, seed: int) -> Page:
     if isinstance(fit, RaterFit):
-        placebo = None if fit.shift is None else fit.placebo(seed)
+        placebo = None if fit.shift is None or fit.sampling.changed else fit.placebo(seed)
         return Page("Rater report", _findings(fit, placebo), _sections(fit, placebo))
     pages = {part: raters_page(part_fit, seed) for part, part_fit in fit.parts.items()}
     findings = [f"{part}: {' '.join(page.findings)}" for part, page in pages.items()]
@@ -80,10 +80,10 @@ def _sections(fit: RaterFit, placebo: pd.DataFrame | None) -> list[Section]:
         Grid.of(fit.workers.nsmallest(SHOWN, "reliability"), WORKERS),
     )
     method = Section("How this was computed", [*fit.notes, str(fit.diagnostics)])
-    return [*([] if placebo is None else [_shift(fit, placebo)]), tasks, workers, method]
+    return [*([] if fit.shift is None else [_shift(fit, placebo)]), tasks, workers, method]
 
 
-def _shift(fit: RaterFit, placebo: pd.DataFrame) -> Section:
+def _shift(fit: RaterFit, placebo: pd.DataFrame | None) -> Section:
     assert fit.shift is not None
     pictures = []
     for caption, draw in (
@@ -99,12 +99,17 @@ def _shift(fit: RaterFit, placebo: pd.DataFrame) -> Section:
     ):
         with suppress(InputError):  # the panel lacks the orders that this figure needs
             pictures.append(Picture.of(caption, draw, fit))
+    heading = "Do workers shift once they have used up the scale?"
+    if placebo is None:
+        columns = {name: title for name, title in SHIFTS.items() if name != "placebo"}
+        text = "The model was changed, so there is no placebo to check these shifts against."
+        return Section(heading, [text], pictures, Grid.of(fit.shift.head(2), columns))
     ranges = [
         "" if pd.isna(low) else f"{low:+.2f} to {high:+.2f}"
         for low, high in placebo[["lower", "upper"]].to_numpy()
     ]
     return Section(
-        "Do workers shift once they have used up the scale?",
+        heading,
         [
             "The placebo repeats the analysis with each worker's order shuffled. Trust a shift "
             "only if its placebo's range includes zero."

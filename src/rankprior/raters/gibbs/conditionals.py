@@ -11,21 +11,29 @@ import numpy as np
 
 from rankprior.arrays import Floats
 from rankprior.raters.gibbs.scalars import (
-    FIRST_EFFECT,
     NOISE,
-    NOISE_SLOT,
-    PRECISION_SLOT,
     PRECISION_SPREAD,
     SPREAD,
-    TASK_MEAN,
-    Tables,
-    Target,
-    kernel,
+    Conditional,
+    precision_prior,
     slice_draw,
     step_along,
     truncated_normal,
 )
-from rankprior.raters.gibbs.state import BIAS, FIRST_COLUMN, SLOPE, Data, State
+from rankprior.raters.gibbs.state import (
+    BIAS,
+    FIRST_COLUMN,
+    FIRST_EFFECT,
+    NOISE_SLOT,
+    PRECISION_SLOT,
+    SLOPE,
+    TASK_MEAN,
+    Data,
+    State,
+    Tables,
+    kernel,
+    mean_rating,
+)
 
 
 @kernel
@@ -39,9 +47,7 @@ def sum_up_workers(rng: Any, data: Data, state: State) -> None:
         if len(low):
             root = math.sqrt(precision[worker])
             for at in range(begin, end):
-                mean = effects[BIAS, worker] + effects[SLOPE, worker] * latent[task[at]]
-                for column in range(len(columns)):
-                    mean += effects[FIRST_COLUMN + column, worker] * columns[column, at]
+                mean = mean_rating(effects, columns, worker, at, latent[task[at]])
                 z = truncated_normal(rng, (low[at] - mean) * root, (high[at] - mean) * root)
                 values[at] = mean + z / root
         t = tt = ty = y = yy = 0.0
@@ -76,16 +82,15 @@ def draw_precisions(rng: Any, data: Data, tables: Tables, state: State) -> None:
                 fitted += gram[one, other, worker] * effects[other, worker]
             squares += effects[one, worker] * fitted
         half_n[at] = gram[BIAS, BIAS, worker] / 2
-        half_squares[at] = max(squares, 0.0) / 2 + half_n[at] * data.floor
+        half_squares[at] = max(squares, 0.0) / 2
     for kind, slot, width in ((NOISE, NOISE_SLOT, 0.6), (PRECISION_SPREAD, PRECISION_SLOT, 8.0)):
         if tables.free[slot]:
-            target = Target(kind, slot, 0.0, 0.0, 0.0, half_n, half_squares)
+            target = Conditional(kind, slot, half_n, half_squares, 0.0, 0.0, 0.0, data.floor)
             step = width / math.sqrt(size)
             hyper[slot] = math.exp(
                 slice_draw(rng, target, math.log(hyper[slot]), step, tables, hyper)
             )
-    shape = 1 + hyper[PRECISION_SLOT] ** -2
-    rate = shape * hyper[NOISE_SLOT] ** 2
+    shape, rate = precision_prior(hyper[NOISE_SLOT], hyper[PRECISION_SLOT], data.floor)
     for at in range(size):
         precision[by_size[at]] = rng.standard_gamma(shape + half_n[at]) / (rate + half_squares[at])
 
@@ -97,19 +102,19 @@ def draw_effect(rng: Any, effect: int, tables: Tables, state: State) -> None:
     bias_precision = hyper[FIRST_EFFECT + 1] ** -2
     precisions, scores = np.empty(len(precision)), np.empty(len(precision))
     for worker in range(len(precision)):
-        own, with_bias = gram[effect, last, worker], gram[BIAS, last, worker]
+        with_effect, with_bias = gram[effect, last, worker], gram[BIAS, last, worker]
         for other in range(1, last):
             if other != effect:
-                own -= gram[effect, other, worker] * effects[other, worker]
+                with_effect -= gram[effect, other, worker] * effects[other, worker]
                 with_bias -= gram[BIAS, other, worker] * effects[other, worker]
         information = gram[effect, effect, worker]
         if effect != BIAS:
             prior = bias_precision / precision[worker]
             overlap = gram[BIAS, effect, worker] / (gram[BIAS, BIAS, worker] + prior)
             information -= overlap * gram[BIAS, effect, worker]
-            own -= overlap * (with_bias + prior * hyper[FIRST_EFFECT])
+            with_effect -= overlap * (with_bias + prior * hyper[FIRST_EFFECT])
         precisions[worker] = precision[worker] * max(information, 0.0)
-        scores[worker] = precision[worker] * own
+        scores[worker] = precision[worker] * with_effect
     slot = FIRST_EFFECT + 2 * effect
     _draw_population(rng, slot, precisions, scores, effects[effect], tables, hyper)
 
@@ -120,16 +125,12 @@ def draw_tasks(rng: Any, data: Data, tables: Tables, state: State) -> None:
     values, latent, effects, precision, hyper, _ = state
     precisions, scores = np.zeros(len(latent)), np.zeros(len(latent))
     for worker in range(len(precision)):
-        begin, end = np.uint64(starts[worker]), np.uint64(starts[worker + 1])
-        bias, slope = effects[BIAS, worker], effects[SLOPE, worker]
+        slope = effects[SLOPE, worker]
         weight = precision[worker] * slope
-        for at in range(begin, end):
+        for at in range(np.uint64(starts[worker]), np.uint64(starts[worker + 1])):
+            rest = values[at] - mean_rating(effects, columns, worker, at, 0.0)
             precisions[task[at]] += weight * slope
-            scores[task[at]] += weight * (values[at] - bias)
-        for column in range(len(columns)):
-            pull = weight * effects[FIRST_COLUMN + column, worker]
-            for at in range(begin, end):
-                scores[task[at]] -= pull * columns[column, at]
+            scores[task[at]] += weight * rest
     for at in range(len(latent)):
         if not math.isnan(gold[at]):
             precisions[at] = 1e12 / data.floor
@@ -147,12 +148,12 @@ def _draw_population(
     tables: Tables,
     hyper: Floats,
 ) -> None:
-    """Draw a mean (at `slot`), a spread (after it) and the members, given their evidence."""
+    """Draw a mean (at `slot`), a spread (after it) and the members, given their data."""
     estimates = np.empty(len(members))
     for at in range(len(members)):
         estimates[at] = scores[at] / precisions[at] if precisions[at] > 0 else 0.0
     if tables.free[slot + 1]:
-        target = Target(SPREAD, slot + 1, hyper[slot], 0.0, 0.0, precisions, estimates)
+        target = Conditional(SPREAD, slot + 1, precisions, estimates, 0.0, 0.0, 0.0, 0.0)
         x, step = math.log(hyper[slot + 1]), 5 / math.sqrt(len(members))
         hyper[slot + 1] = math.exp(slice_draw(rng, target, x, step, tables, hyper))
     variance = hyper[slot + 1] ** 2

@@ -6,18 +6,25 @@ from typing import Any
 import numpy as np
 
 from rankprior.raters.gibbs.scalars import (
-    FIRST_EFFECT,
     RESCALING,
-    TASK_MEAN,
-    TASK_SD,
-    Tables,
-    Target,
-    kernel,
+    Conditional,
     slice_draw,
     step_along,
     truncated_normal,
 )
-from rankprior.raters.gibbs.state import BIAS, FIRST_COLUMN, SLOPE, Data, State
+from rankprior.raters.gibbs.state import (
+    BIAS,
+    FIRST_COLUMN,
+    FIRST_EFFECT,
+    SLOPE,
+    TASK_MEAN,
+    TASK_SD,
+    Data,
+    State,
+    Tables,
+    kernel,
+    mean_rating,
+)
 
 
 @kernel
@@ -45,11 +52,9 @@ def trade_with_tasks(rng: Any, effect: int, data: Data, tables: Tables, state: S
         gradient -= change * (effects[effect, worker] - hyper[slot]) / hyper[slot + 1]
         if meets_ratings:
             for at in range(np.uint64(starts[worker]), np.uint64(starts[worker + 1])):
-                miss = values[at] - effects[BIAS, worker] - slope * latent[task[at]]
-                for column in range(len(columns)):
-                    miss -= effects[FIRST_COLUMN + column, worker] * columns[column, at]
-                own = slope if effect == BIAS else columns[effect - FIRST_COLUMN, at]
-                change = own - slope * lowering[task[at]]
+                miss = values[at] - mean_rating(effects, columns, worker, at, latent[task[at]])
+                gain = slope if effect == BIAS else columns[effect - FIRST_COLUMN, at]
+                change = gain - slope * lowering[task[at]]
                 curvature += precision[worker] * change * change
                 gradient += precision[worker] * change * miss
     step = step_along(
@@ -97,7 +102,7 @@ def rescale(rng: Any, tables: Tables, state: State) -> None:
     for worker in range(size):
         squares += (effects[SLOPE, worker] / hyper[slot + 1]) ** 2
         sums += effects[SLOPE, worker] * hyper[slot] / hyper[slot + 1] ** 2
-    target = Target(RESCALING, slot, squares, sums, float(size), hyper, hyper)
+    target = Conditional(RESCALING, slot, precision, precision, squares, sums, 0.0, 0.0)
     step = min(3 * hyper[slot + 1] / math.sqrt(size), 1.0)
     factor = math.exp(slice_draw(rng, target, 0.0, step, tables, hyper))
     hyper[TASK_MEAN] *= factor
@@ -112,7 +117,7 @@ def rescale(rng: Any, tables: Tables, state: State) -> None:
 def slide_clipped(rng: Any, data: Data, state: State) -> None:
     """Move each task together with its clipped ratings, as far as they stay beyond the end.
 
-    A task that nearly everyone puts at an end is otherwise held in place by its own unrounded
+    A task that nearly everyone puts at an end is otherwise held in place by its unrounded
     ratings. Those are left stale here, so this must come just before they are drawn again.
     """
     starts, task, low, high, columns = data.starts, data.task, data.low, data.high, data.columns
@@ -121,21 +126,19 @@ def slide_clipped(rng: Any, data: Data, state: State) -> None:
     gradient = (hyper[TASK_MEAN] - latent) * curvature
     least, most = np.full(len(latent), -np.inf), np.full(len(latent), np.inf)
     for worker in range(len(precision)):
-        bias, slope = effects[BIAS, worker], effects[SLOPE, worker]
+        slope = effects[SLOPE, worker]
         for at in range(np.uint64(starts[worker]), np.uint64(starts[worker + 1])):
-            own = task[at]
-            if not data.mostly_clipped[own]:
+            rated = task[at]
+            if not data.mostly_clipped[rated]:
                 continue
             if high[at] - low[at] == np.inf:
                 down, up = (low[at] - values[at]) / slope, (high[at] - values[at]) / slope
-                least[own] = max(least[own], min(down, up))
-                most[own] = min(most[own], max(down, up))
+                least[rated] = max(least[rated], min(down, up))
+                most[rated] = min(most[rated], max(down, up))
             else:
-                miss = values[at] - bias - slope * latent[own]
-                for column in range(len(columns)):
-                    miss -= effects[FIRST_COLUMN + column, worker] * columns[column, at]
-                curvature[own] += precision[worker] * slope * slope
-                gradient[own] += precision[worker] * slope * miss
+                miss = values[at] - mean_rating(effects, columns, worker, at, latent[rated])
+                curvature[rated] += precision[worker] * slope * slope
+                gradient[rated] += precision[worker] * slope * miss
     for at in range(len(latent)):
         if data.mostly_clipped[at] and least[at] < most[at]:
             mean, root = gradient[at] / curvature[at], math.sqrt(curvature[at])

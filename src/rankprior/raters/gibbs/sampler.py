@@ -1,4 +1,4 @@
-"""Set the Gibbs sampler up from the PyMC model and the design, and label what it draws."""
+"""Set the Gibbs sampler up from the hyperpriors and the design, and label what it draws."""
 
 from functools import partial
 from typing import Any
@@ -11,28 +11,48 @@ from rankprior.arrays import Floats
 from rankprior.errors import InputError
 from rankprior.inference.chains import run_chains
 from rankprior.inference.diagnostics import CHAINS, Diagnostics
-from rankprior.inference.graphs import building, evaluate
+from rankprior.inference.graphs import evaluate
+from rankprior.inference.hyperpriors import Hyperpriors
 from rankprior.inference.idata import as_tree
-from rankprior.raters.design import NOISE_FLOOR, Design
-from rankprior.raters.gibbs.scalars import FIRST_EFFECT, TASK_MEAN, Tables
-from rankprior.raters.gibbs.state import BIAS, FIRST_COLUMN, SLOPE, Data, State
+from rankprior.inference.specification import new_model
+from rankprior.raters.design import Design
+from rankprior.raters.gibbs.state import (
+    BIAS,
+    FIRST_COLUMN,
+    FIRST_EFFECT,
+    SLOPE,
+    TASK_MEAN,
+    Data,
+    State,
+    Tables,
+)
 from rankprior.raters.gibbs.sweep import advance
+from rankprior.raters.model import add_hyperparameters
+from rankprior.raters.terms import TERMS
 
 GRID = 8001
 
 
 def sample_gibbs(
-    design: Design, model: pm.Model, rng: np.random.Generator, most_sweeps: int
+    design: Design, hyperpriors: Hyperpriors, rng: np.random.Generator, most_sweeps: int
 ) -> tuple[xr.DataTree, Diagnostics]:
-    """Draw from the model's posterior."""
-    effects = ["bias", "slope", *design.columns]
-    slots = ["task_mean", "task_sd", "noise", "precision_spread"]
-    slots += [f"{effect}_{part}" for effect in effects for part in ("mean", "sd")]
+    """Draw from the posterior of the model that `build_model` makes of the same arguments."""
+    # Each hyperparameter's unit, and its value where it is pinned or else a rough guess.
+    unit = design.unit
+    slots = {
+        "task_mean": (unit, 0.0),
+        "task_sd": (unit, unit / 2),
+        "noise": (unit, unit / 2),
+        "precision_spread": (1.0, 0.5),
+    }
+    for effect in ("bias", "slope", *design.columns):
+        unit = design.unit_of(effect)
+        slots |= {f"{effect}_mean": (unit, TERMS[effect].neutral), f"{effect}_sd": (unit, unit / 2)}
     data = _data(design)
-    tables, fixed = _tabulate(design, model, slots)
+    tables, fixed = _tabulate(design, hyperpriors, slots)
     chains = [
-        partial(advance, own, data, tables, _start(design, data, tables, fixed, own))
-        for own in rng.spawn(CHAINS)
+        partial(advance, chain_rng, data, tables, _start(design, data, tables, fixed, chain_rng))
+        for chain_rng in rng.spawn(CHAINS)
     ]
     panel, by_worker = design.panel, ["precision", *design.effects]
     ends = np.cumsum([len(slots), len(panel.tasks), *[len(panel.workers)] * len(by_worker)])
@@ -44,12 +64,11 @@ def sample_gibbs(
     hyper[..., TASK_MEAN] += design.centre
     latent += design.centre
     named = {
-        name: hyper[..., at].astype(float)
-        for at, name in enumerate(slots)
-        if name in model.named_vars
+        name: hyper[..., at].astype(float) for at, name in enumerate(slots) if name in hyperpriors
     }
     named |= {"latent": latent, **dict(zip(by_worker, workers, strict=True))}
-    return as_tree(named, model.named_vars_to_dims, model.coords), diagnostics
+    dims = {"latent": ["task"]} | {name: ["worker"] for name in by_worker}
+    return as_tree(named, dims, {"task": panel.tasks, "worker": panel.workers}), diagnostics
 
 
 def _data(design: Design) -> Data:
@@ -73,21 +92,23 @@ def _data(design: Design) -> Data:
         task_group=task_group,
         group_is_free=np.bincount(task_group, ~movable) == 0,
         by_size=np.argsort(np.diff(panel.starts), kind="stable"),
-        floor=(NOISE_FLOOR * design.unit) ** 2,
-        has_slope=design.has_slope,
+        floor=design.floor,
+        has_slope="slope" in design.effects,
     )
 
 
-def _tabulate(design: Design, model: pm.Model, slots: list[str]) -> tuple[Tables, Floats]:
-    """Evaluate the model's own hyperpriors on grids, so that the kernels can take any of them.
+def _tabulate(
+    design: Design, hyperpriors: Hyperpriors, slots: dict[str, tuple[float, float]]
+) -> tuple[Tables, Floats]:
+    """Evaluate the hyperpriors in PyMC on grids, so that the kernels can take any of them.
 
     Also return each slot's value where it is fixed, and a rough guess where it is free.
     """
-    free = np.array([name in model.named_vars and model[name] in model.free_RVs for name in slots])
     grids, graphs, guesses = [], [], []
-    with building():
-        for name, is_free in zip(slots, free, strict=True):
-            unit = 1.0 if name.startswith(("slope", "precision")) else design.unit
+    with new_model({}) as model:
+        hyper = add_hyperparameters(hyperpriors)
+        free = np.array([name in hyper and hyper[name] in model.free_RVs for name in slots])
+        for (name, (unit, guess)), is_free in zip(slots.items(), free, strict=True):
             is_mean = name.endswith("_mean")
             grid = (
                 unit * np.linspace(-20, 20, GRID)
@@ -96,20 +117,18 @@ def _tabulate(design: Design, model: pm.Model, slots: list[str]) -> tuple[Tables
             )
             offset = design.centre * (name == "task_mean")
             graph: Any = np.zeros(GRID)
-            guess = float(name == "slope_mean") if is_mean else unit / 2
             if is_free:
                 graph = (
-                    pm.logp(model[name], grid + offset)
+                    pm.logp(hyper[name], grid + offset)
                     if is_mean
-                    else pm.logp(model[name], np.exp(grid)) + grid
+                    else pm.logp(hyper[name], np.exp(grid)) + grid
                 )
-            elif name in model.named_vars:
-                guess = float(evaluate([model[name]])[0]) - offset
+            elif name in hyper:
+                guess = float(evaluate([hyper[name]])[0]) - offset
             grids.append(grid)
             graphs.append(pm.math.as_tensor(graph))
             guesses.append(guess)
-        with np.errstate(all="ignore"):
-            values = np.nan_to_num(evaluate(graphs), nan=-1e300, neginf=-1e300)
+        values = np.nan_to_num(evaluate(graphs), nan=-1e300, neginf=-1e300)
     for name, table in zip(slots, values, strict=True):
         if table.max() < -1e3 or table.max() > 1e100:
             raise InputError(

@@ -1,49 +1,41 @@
 """Draws of single numbers: truncated normals, and slices through tabulated hyperpriors."""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
-from rankprior.arrays import Flags, Floats
-
-# No "nnan" or "ninf": open ends and impossible values are infinite on purpose.
-FAST = {"reassoc", "contract", "arcp", "nsz"}
-
-
-def kernel[F: Callable[..., Any]](function: F) -> F:
-    return cast(F, numba.njit(function, cache=True, nogil=True, fastmath=FAST, error_model="numpy"))
-
-
-def inlined[F: Callable[..., Any]](function: F) -> F:
-    return cast(F, numba.njit(function, inline="always", fastmath=FAST, error_model="numpy"))
-
+from rankprior.arrays import Floats
+from rankprior.raters.gibbs.state import (
+    NOISE_SLOT,
+    PRECISION_SLOT,
+    TASK_MEAN,
+    TASK_SD,
+    Tables,
+    inlined,
+    kernel,
+)
 
 GAUSSIAN, SPREAD, NOISE, PRECISION_SPREAD, RESCALING = range(5)
-TASK_MEAN, TASK_SD, NOISE_SLOT, PRECISION_SLOT, FIRST_EFFECT = range(5)
 
 
-class Tables(NamedTuple):
-    """Each hyperparameter's log prior on an even grid: of its log, if it is a scale."""
+class Conditional(NamedTuple):
+    """The full conditional of one number, of a `kind` that `log_density` knows.
 
-    start: Floats
-    step: Floats
-    values: Floats
-    free: Flags
-
-
-class Target(NamedTuple):
-    """A density over one number. `kind` says how `log_target` reads the rest."""
+    `weights` and `statistics` are the sufficient statistics of a population's members: their
+    precisions and estimates, or half their counts and sums of squares. `curvature` and `gradient`
+    give a quadratic in a step, which moves the task mean by `task_pull` times as much. `floor` is
+    added to the noise's variance.
+    """
 
     kind: int
     slot: int
-    a: float
-    b: float
-    c: float
-    first: Floats
-    second: Floats
+    weights: Floats
+    statistics: Floats
+    curvature: float
+    gradient: float
+    task_pull: float
+    floor: float
 
 
 @inlined
@@ -80,33 +72,43 @@ def log_prior(tables: Tables, slot: int, x: float) -> float:
 
 
 @kernel
-def log_target(target: Target, x: float, tables: Tables, hyper: Floats) -> float:
-    kind, slot, a, b, c, first, second = target
+def log_density(target: Conditional, x: float, tables: Tables, hyper: Floats) -> float:
+    kind, slot, weights, statistics, curvature, gradient, task_pull, floor = target
     if kind == GAUSSIAN:
-        # A step x along a line, on which this slot moves by 1 and the task mean by c.
-        total = x * (b - a * x / 2)
+        # A step x along a line, on which this slot moves by 1.
+        total = x * (gradient - curvature * x / 2)
         if slot >= 0:
             total += log_prior(tables, slot, hyper[slot] + x)
-        if c != 0:
-            total += log_prior(tables, TASK_MEAN, hyper[TASK_MEAN] + c * x)
+        if task_pull != 0:
+            total += log_prior(tables, TASK_MEAN, hyper[TASK_MEAN] + task_pull * x)
         return total
     if kind == RESCALING:
-        # Task scores grow by exp(x) and slopes shrink to match; a, b and c sum up the slopes.
+        # Task scores grow by exp(x), and the quadratic is in the factor that shrinks the slopes.
         total = log_prior(tables, TASK_MEAN, hyper[TASK_MEAN] * math.exp(x))
         total += log_prior(tables, TASK_SD, math.log(hyper[TASK_SD]) + x)
-        return total + (1 - c) * x - a * math.exp(-2 * x) / 2 + b * math.exp(-x)
+        shrink = math.exp(-x)
+        return total + (1 - len(weights)) * x + shrink * (gradient - curvature * shrink / 2)
     total = log_prior(tables, slot, x)
     if total == -np.inf:
         return total
     if kind == SPREAD:
-        return total + _spread_evidence(math.exp(2 * x), a, first, second)
-    noise = math.exp(x) if kind == NOISE else hyper[NOISE_SLOT]
-    shape = 1 + (math.exp(-2 * x) if kind == PRECISION_SPREAD else hyper[PRECISION_SLOT] ** -2)
-    return total + _precision_evidence(shape, shape * noise**2, first, second)
+        return total + _normal_marginal(math.exp(2 * x), hyper[slot - 1], weights, statistics)
+    shape, rate = precision_prior(
+        math.exp(x) if kind == NOISE else hyper[NOISE_SLOT],
+        math.exp(x) if kind == PRECISION_SPREAD else hyper[PRECISION_SLOT],
+        floor,
+    )
+    return total + _gamma_marginal(shape, rate, weights, statistics)
+
+
+@inlined
+def precision_prior(noise: float, spread: float, floor: float) -> tuple[float, float]:
+    shape = 1 + 1 / (spread * spread)
+    return shape, shape * (noise * noise + floor)
 
 
 @kernel
-def _spread_evidence(variance: float, mean: float, precisions: Floats, estimates: Floats) -> float:
+def _normal_marginal(variance: float, mean: float, precisions: Floats, estimates: Floats) -> float:
     """Return the log likelihood of a population, with its members integrated out."""
     total, product = 0.0, 1.0
     for at in range(len(precisions)):
@@ -119,7 +121,7 @@ def _spread_evidence(variance: float, mean: float, precisions: Floats, estimates
 
 
 @kernel
-def _precision_evidence(shape: float, rate: float, half_n: Floats, half_squares: Floats) -> float:
+def _gamma_marginal(shape: float, rate: float, half_n: Floats, half_squares: Floats) -> float:
     """Return the log likelihood of the gamma over precisions. Workers come sorted by `half_n`."""
     total, at = 0.0, 0
     while at < len(half_n):
@@ -136,24 +138,24 @@ def _precision_evidence(shape: float, rate: float, half_n: Floats, half_squares:
 
 @kernel
 def slice_draw(
-    rng: Any, target: Target, x: float, width: float, tables: Tables, hyper: Floats
+    rng: Any, target: Conditional, x: float, width: float, tables: Tables, hyper: Floats
 ) -> float:
     """Take one slice-sampling step from x (Neal 2003)."""
-    level = log_target(target, x, tables, hyper) - rng.standard_exponential()
+    level = log_density(target, x, tables, hyper) - rng.standard_exponential()
     left = x - width * rng.random()
     right = left + width
     steps_left = int(40 * rng.random())
     for _ in range(steps_left):
-        if not log_target(target, left, tables, hyper) > level:
+        if not log_density(target, left, tables, hyper) > level:
             break
         left -= width
     for _ in range(39 - steps_left):
-        if not log_target(target, right, tables, hyper) > level:
+        if not log_density(target, right, tables, hyper) > level:
             break
         right += width
     for _ in range(100):
         new = left + (right - left) * rng.random()
-        if log_target(target, new, tables, hyper) > level:
+        if log_density(target, new, tables, hyper) > level:
             return new
         left, right = (new, right) if new < x else (left, new)
     return x
@@ -169,6 +171,6 @@ def step_along(
     tables: Tables,
     hyper: Floats,
 ) -> float:
-    target = Target(GAUSSIAN, slot, curvature, gradient, task_pull, hyper, hyper)
+    target = Conditional(GAUSSIAN, slot, hyper, hyper, curvature, gradient, task_pull, 0.0)
     widest = 200 * tables.step[max(slot, 0)]
     return slice_draw(rng, target, 0.0, min(3 / math.sqrt(curvature), widest), tables, hyper)

@@ -1,10 +1,51 @@
-"""What the kernels read and change. Ratings and scores are measured from the design's centre."""
+"""What the kernels read and change, and how they are compiled.
 
-from typing import Any, NamedTuple
+Ratings and scores are measured from the design's centre.
+"""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+import numba
 
 from rankprior.arrays import Flags, Floats, Ints
 
 BIAS, SLOPE, FIRST_COLUMN = range(3)
+TASK_MEAN, TASK_SD, NOISE_SLOT, PRECISION_SLOT, FIRST_EFFECT = range(5)
+
+# No "nnan" or "ninf": open ends and impossible values are infinite on purpose.
+_OPTIONS = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
+
+
+def kernel[F: Callable[..., Any]](function: F) -> F:
+    return cast(F, numba.njit(function, nogil=True, **_OPTIONS))
+
+
+def inlined[F: Callable[..., Any]](function: F) -> F:
+    return cast(F, numba.njit(function, inline="always", **_OPTIONS))
+
+
+def cached_kernel[F: Callable[..., Any]](function: F) -> F:
+    """Keep a kernel on disk, with those that it calls, if there is a folder to write to."""
+    # Numba notices edits to the function's file only, and names its cache after the function.
+    function.__qualname__ += f"_{_DIGEST}"
+    try:
+        return cast(F, numba.njit(function, nogil=True, cache=True, **_OPTIONS))
+    except RuntimeError:
+        return kernel(function)
+
+
+class Tables(NamedTuple):
+    """Each hyperparameter's log prior on an even grid: of its log, if it is a scale."""
+
+    start: Floats
+    step: Floats
+    values: Floats
+    free: Flags
 
 
 class Data(NamedTuple):
@@ -36,3 +77,12 @@ class State(NamedTuple):
     precision: Floats
     hyper: Floats
     gram: Floats
+
+
+@inlined
+def mean_rating(effects: Floats, columns: Floats, worker: int, at: int, latent: float) -> float:
+    """Return the mean of the rating at a row, as `terms.mean_rating` does outside the kernels."""
+    mean = effects[BIAS, worker] + effects[SLOPE, worker] * latent
+    for column in range(len(columns)):
+        mean += effects[FIRST_COLUMN + column, worker] * columns[column, at]
+    return mean

@@ -10,11 +10,10 @@ from rankprior.raters.gibbs.conditionals import (
     sum_up_workers,
 )
 from rankprior.raters.gibbs.ridges import move_groups, rescale, slide_clipped, trade_with_tasks
-from rankprior.raters.gibbs.scalars import Tables, kernel
-from rankprior.raters.gibbs.state import SLOPE, Data, State
+from rankprior.raters.gibbs.state import SLOPE, Data, State, Tables, cached_kernel, kernel
 
 
-@kernel
+@cached_kernel
 def advance(rng: Any, data: Data, tables: Tables, state: State, thin: int, out: Any) -> None:
     """Fill each row of `out` after `thin` more sweeps: hyperparameters, tasks, then workers."""
     for row in out:
