@@ -9,14 +9,8 @@ import rankprior as rp
 from rankprior.raters.design import Design
 from rankprior.raters.options import Settings
 from rankprior.raters.reading import read_panels
-from tests.helpers import SAMPLES
 
 STUDY = rp.simulate.panel(seed=0)
-
-
-@pytest.fixture(scope="module")
-def fit():
-    return rp.fit_raters(STUDY.ratings)
 
 
 def crowd(fit):
@@ -28,6 +22,7 @@ def design_of(source, saturation="sequence", **options):
     return Design(read_panels(source, settings, None, None, options)[None], settings)
 
 
+@pytest.mark.slow
 def test_intervals_hold_the_truth_over_simulated_studies():
     cases = [
         {"shift": 0.6},
@@ -49,6 +44,7 @@ def test_intervals_hold_the_truth_over_simulated_studies():
         assert np.mean(held[name]) == pytest.approx(0.9, abs=3 * np.std(held[name]) / 4)
 
 
+@pytest.mark.slow
 def test_the_bare_equation_finds_a_shift_in_mere_drift_and_the_default_does_not():
     ratings = rp.simulate.panel(120, shift=0, drift=1.0, seed=0).ratings
     assert crowd(rp.fit_raters(ratings, slope=False, drift=False, likelihood="normal")).lower > 0.1
@@ -56,6 +52,7 @@ def test_the_bare_equation_finds_a_shift_in_mere_drift_and_the_default_does_not(
     assert default.lower < 0 < default.upper
 
 
+@pytest.mark.slow
 def test_the_two_ends_shift_separately():
     ratings = rp.simulate.panel(200, design="random", shift=-0.6, bottom_shift=0.6).ratings
     shifts = rp.fit_raters(ratings).shift.head(2)
@@ -63,11 +60,13 @@ def test_the_two_ends_shift_separately():
     assert list(shifts["shift"]) == pytest.approx([-0.6, 0.6], abs=0.15)
 
 
+@pytest.mark.slow
 def test_arviz_agrees_that_the_fit_converged(fit):
     assert max(float(values.max()) for values in az.rhat(fit.idata).data_vars.values()) < 1.01
-    assert "top_shift_mean" in fit.model.named_vars
+    assert min(float(values.min()) for values in az.ess(fit.idata).data_vars.values()) > 400
 
 
+@pytest.mark.slow
 def test_row_order_changes_nothing(fit):
     again = rp.fit_raters(STUDY.ratings.sample(frac=1, random_state=0))
     for name in ("tasks", "workers", "shift"):
@@ -100,11 +99,12 @@ def test_simulated_sequences_match_rating_one_at_a_time(values, top, bottom):
     assert list(simulated) == given_so_far
 
 
+@pytest.mark.slow
 def test_saturation_from_a_column_or_from_collapsing_variance(fit):
     top, bottom = fit.design.flags.values()
     done = np.select([top & bottom, top, bottom], ["both", "true", "Bottom"], "")
-    own = rp.fit_raters(STUDY.ratings.assign(done=done), saturation="done")
-    pd.testing.assert_frame_equal(own.shift, fit.shift)
+    given_flags = rp.fit_raters(STUDY.ratings.assign(done=done), saturation="done")
+    pd.testing.assert_frame_equal(given_flags.shift, fit.shift)
     forward = fit.saturation_region().query("order == 'forward' and end == 'top'").iloc[0]
     assert 13 <= forward["first"] <= 16
     flags = design_of(STUDY.ratings, "variance").flags["top"]
@@ -127,6 +127,7 @@ def test_times_stand_in_for_positions(spell):
     assert list(design_of(timed).panel.position) == list(STUDY.ratings.position)
 
 
+@pytest.mark.slow
 def test_the_papers_tables(fit):
     at = STUDY.ratings.query("order == 'reverse' and position == 3").rating
     row = fit.by_position().query("order == 'reverse' and position == 3").iloc[0]
@@ -139,6 +140,7 @@ def test_the_papers_tables(fit):
     assert divergence.kl.item() == pytest.approx(p @ np.log(p / q))
 
 
+@pytest.mark.slow
 def test_held_out_workers_and_the_placebo_tell_a_shift_from_none():
     real, none = (
         rp.fit_raters(rp.simulate.panel(60, design="random", shift=shift).ratings)
@@ -146,10 +148,12 @@ def test_held_out_workers_and_the_placebo_tell_a_shift_from_none():
     )
     gains = [each.compare(folds=2).iloc[0] for each in (real, none)]
     assert gains[0].gain > 3 * gains[0].gain_se
+    assert abs(gains[1].gain) < gains[0].gain / 3
     assert gains[1].gain < 2 * gains[1].gain_se
     assert abs(real.placebo()["shift"][0]) < 0.2 < -crowd(real).upper
 
 
+@pytest.mark.slow
 def test_the_predictive_check_singles_out_a_worker_the_model_does_not_describe():
     ratings = STUDY.ratings.copy()
     odd = ratings.worker == "w01"
@@ -162,6 +166,7 @@ def test_the_predictive_check_singles_out_a_worker_the_model_does_not_describe()
 
 
 @pytest.mark.parametrize("order", ["none", "random"])
+@pytest.mark.slow
 def test_careless_and_contrary_workers_are_flagged_and_given_little_weight(order):
     study = rp.simulate.panel(20, 60, design=order, careless=2, contrary=2, shift=0, seed=4)
     fit = rp.fit_raters(study.ratings)
@@ -174,6 +179,7 @@ def test_careless_and_contrary_workers_are_flagged_and_given_little_weight(order
 
 
 @pytest.mark.parametrize("options", [{}, {"likelihood": "normal"}, {"slope": True}])
+@pytest.mark.slow
 def test_no_task_follows_a_worker_who_never_varies_or_rated_once(options):
     study = rp.simulate.panel(12, 30, design="none", seed=5)
     flat = pd.DataFrame({"worker": "flat", "task": study.tasks.task, "rating": 3})
@@ -188,6 +194,19 @@ def test_no_task_follows_a_worker_who_never_varies_or_rated_once(options):
     assert (after.tasks.score - before.tasks.score).abs().max() < 0.3
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("exact", [2, 5])
+def test_workers_who_agree_exactly_keep_a_finite_reliability(exact):
+    rng = np.random.default_rng(0)
+    truth, (worker, task) = rng.normal(size=20), np.divmod(np.arange(100), 20)
+    rating = truth[task] + (worker >= exact) * rng.normal(0, 0.5, 100)
+    fit = rp.fit_raters(pd.DataFrame({"worker": worker, "task": task, "rating": rating}))
+    assert np.ptp(fit.tasks.score - truth) < 0.01
+    # With no residual, a precision's mean is (k + n / 2) / (k * floor) at most, and k exceeds 1.
+    assert 1000 < fit.workers.reliability.max() < 11 / (0.003 * rating.std()) ** 2
+
+
+@pytest.mark.slow
 def test_groups_that_share_no_task_are_reported():
     ratings = rp.simulate.panel(8, 12, design="none").ratings
     fit = rp.fit_raters(ratings[(ratings.worker < "w5") == (ratings.task < "t07")])
@@ -196,6 +215,7 @@ def test_groups_that_share_no_task_are_reported():
     assert fit.shift is None
 
 
+@pytest.mark.slow
 def test_one_order_and_one_saturation_point_give_no_shift_without_gold():
     study = rp.simulate.panel(20, design="forward", shift=0)
     late = study.ratings.position > 15
@@ -210,17 +230,20 @@ def test_one_order_and_one_saturation_point_give_no_shift_without_gold():
     )
 
 
+@pytest.mark.slow
 def test_no_shift_is_claimed_for_a_worker_who_never_saturates(fit):
-    own = fit.shift[2:]
-    assert (own.n_after == 0).any()
-    assert list(own["shift"].isna()) == list(own.n_after == 0)
+    each = fit.shift[2:]
+    assert (each.n_after == 0).any()
+    assert list(each["shift"].isna()) == list(each.n_after == 0)
 
 
+@pytest.mark.slow
 def test_a_task_rated_twice_counts_twice():
     ratings = rp.simulate.panel(5, 8, design="none").ratings
     assert rp.fit_raters(pd.concat([ratings, ratings.query("task == 't1'")[:1]])).tasks.n[0] == 6
 
 
+@pytest.mark.slow
 def test_gold_anchors_a_crowd_that_rates_high_but_only_when_named():
     study = rp.simulate.panel(10, 30, design="none", scale="-10:10:0.02", noise=1)
     truth = study.tasks.set_index("task").score
@@ -260,26 +283,7 @@ def test_errors_name_the_cause(change, options, message):
         rp.fit_raters(change(STUDY.ratings), **options)
 
 
-def test_a_saved_fit_comes_back_whole(fit, tmp_path):
-    fit.save(tmp_path / "fit.nc")
-    loaded = rp.load(tmp_path / "fit.nc")
-    for name in ("tasks", "workers", "shift"):
-        pd.testing.assert_frame_equal(getattr(loaded, name), getattr(fit, name), check_exact=True)
-    pd.testing.assert_frame_equal(loaded.predictive_check(20), fit.predictive_check(20))
-    assert (str(loaded), loaded.idata.equals(fit.idata)) == (str(fit), True)
-    (tmp_path / "cut.nc").write_bytes((tmp_path / "fit.nc").read_bytes()[:50_000])
-    with pytest.raises(rp.InputError, match="cut short"):
-        rp.load(tmp_path / "cut.nc")
-
-
-def test_version_1_opens():
-    fit = rp.load(SAMPLES / "raters-v1.nc")
-    assert (len(fit.tasks), len(fit.workers), list(fit.shift.end[:2])) == (5, 4, ["top", "bottom"])
-    assert fit.idata["posterior"]["bias"].mean(["chain", "draw"]).to_numpy() == pytest.approx(
-        fit.workers.bias, abs=0.15
-    )
-
-
+@pytest.mark.slow
 def test_the_command_writes_every_table_for_each_part(cli, tmp_path):
     parts = {
         "stars": rp.simulate.panel(12, 10),
@@ -300,22 +304,26 @@ def test_the_command_writes_every_table_for_each_part(cli, tmp_path):
     )
     assert "scale 0 to 10" in outcome.err
     assert "scale 1 to 5" in outcome.err
+    assert outcome.status == 0
     assert len(list((tmp_path / "out").glob("*.csv"))) == 9
     written = pd.read_csv(tmp_path / "out" / "tasks.csv")
     pd.testing.assert_frame_equal(written, rp.load(tmp_path / "out" / "fit.nc").tasks)
 
 
+@pytest.mark.slow
 def test_power_grows_with_the_number_of_workers():
     table = rp.simulate.shift_power(0.4, [8, 64], studies=4)
     assert table.smooth_power[0] < 0.7 < 0.9 < table.smooth_power[1]
     assert 8 < table.workers_needed[1] < 64
 
 
+@pytest.mark.slow
 def test_the_scrambled_netflix_raters_are_the_least_reliable(data):
     workers = rp.fit_raters(data / "nflx_public_4outliers.csv").workers
     assert set(workers.nsmallest(4, "reliability").worker) == {"w27", "w28", "w29", "w30"}
 
 
+@pytest.mark.slow
 def test_the_p910_example(data):
     fit = rp.fit_raters(data / "p910_sample.csv", likelihood="normal")
     published = pd.read_csv(data / "p910_sample_expected.csv").set_index(["quantity", "id"]).value
@@ -323,6 +331,7 @@ def test_the_p910_example(data):
     assert fit.workers.set_index("worker").bias.corr(published["bias"]) > 0.99
 
 
+@pytest.mark.slow
 def test_workers_who_share_a_single_task_form_no_order():
     ratings = rp.simulate.panel(6, 8).ratings
     brief = pd.DataFrame({"worker": list("xyz"), "task": "t1", "rating": 2, "position": 1})

@@ -7,33 +7,21 @@ from scipy import stats
 import rankprior as rp
 from rankprior.inference.chains import run_chains
 from rankprior.raters.gibbs.scalars import truncated_normal
+from tests.helpers import assert_calibrated
+from tests.raters.conftest import INTERPRETED
 
 
-def full_model():
-    study = rp.simulate.panel(16, 12, shift=0.8, slope_sd=0.2, drift=0.3, seed=1)
-    return study.ratings, {}
-
-
-def gold_and_own_hyperpriors():
-    study = rp.simulate.panel(12, 14, design="random", slope_sd=0.2, seed=2)
-    hyperpriors = {
-        "bias_sd": pm.Gamma.dist(4, 8),
-        "drift_sd": 0.1,
-        "top_shift_mean": "Laplace(0.5, 0.2)",
-    }
-    gold = dict(study.tasks[["task", "score"]][:4].to_numpy())
-    return study.ratings, {"gold": gold, "likelihood": "normal", "hyperpriors": hyperpriors}
-
-
-def separate_groups():
+@pytest.fixture
+def groups_fits():
     ratings = rp.simulate.panel(14, 20, design="none", seed=3).ratings
-    return ratings[(ratings.worker < "w08") == (ratings.task < "t11")], {"likelihood": "normal"}
+    ratings = ratings[(ratings.worker < "w08") == (ratings.task < "t11")]
+    return [rp.fit_raters(ratings, method=name, likelihood="normal") for name in ("gibbs", "nuts")]
 
 
-@pytest.mark.parametrize("case", [full_model, gold_and_own_hyperpriors, separate_groups])
-def test_gibbs_agrees_with_nuts_on_the_pymc_model(case):
-    ratings, options = case()
-    fits = [rp.fit_raters(ratings, method=method, **options) for method in ("gibbs", "nuts")]
+@pytest.mark.slow
+@pytest.mark.parametrize("case", ["rounded_fits", "gold_fits", "groups_fits"])
+def test_gibbs_agrees_with_nuts_on_the_pymc_model(case, request):
+    fits = request.getfixturevalue(case)
     assert [fit.diagnostics.method for fit in fits] == ["gibbs", "nuts"]
     for name, ours in fits[0].idata["posterior"].data_vars.items():
         both = [
@@ -56,6 +44,60 @@ def test_gibbs_agrees_with_nuts_on_the_pymc_model(case):
             assert np.all(np.abs(below[0].mean(axis=(0, 1)) - share) < 4.5 * error), name
 
 
+HYPERPRIORS = {
+    "task_mean": "Normal(3, 0.3)",
+    "task_sd": "LogNormal(0.1, 0.2)",
+    "bias_sd": "HalfNormal(0.5)",
+    "slope_sd": "HalfNormal(0.2)",
+    "drift_mean": "Normal(0, 0.5)",
+    "drift_sd": 0.2,
+    "top_shift_mean": "Normal(0, 0.5)",
+    "top_shift_sd": "HalfNormal(0.3)",
+    "bottom_shift_mean": "Normal(0, 0.5)",
+    "bottom_shift_sd": 0.2,
+    "noise": "LogNormal(-0.4, 0.2)",
+    "precision_spread": "HalfNormal(0.5)",
+}
+
+
+@pytest.mark.slow
+def test_the_default_sampler_is_calibrated_on_the_models_prior_predictive():
+    layout = rp.simulate.panel(10, 10, design="random").ratings
+    model = rp.rater_model(layout, hyperpriors=HYPERPRIORS)
+    names = [rv.name for rv in model.free_RVs]
+    prior = pm.sample_prior_predictive(200, model, random_seed=0, compile_kwargs=INTERPRETED)
+    rate = pm.compile(
+        model.free_RVs, model["rating"], random_seed=1, on_unused_input="ignore", **INTERPRETED
+    )
+    watched = ["task_sd", "bias_sd", "noise", "drift_mean", "top_shift_mean", "bottom_shift_mean"]
+    watched += ["latent", "slope", "precision", "top_shift"]
+    truths, draws = [], []
+    for at in range(200):
+        truth = {name: prior["prior"][name].to_numpy()[0, at] for name in names}
+        # The flags follow from the ratings, so these are drawn one position at a time.
+        ratings = np.zeros((10, 10))
+        for position in range(10):
+            flags = {
+                f"after_{end}": np.repeat((ratings == level).any(axis=1), 10) * 1.0
+                for end, level in (("top", 5), ("bottom", 1))
+            }
+            pm.set_data(flags, model)
+            ratings[:, position] = rate(*truth.values()).reshape(10, 10)[:, position]
+        # Choosing panels by their data alone leaves ranks uniform. These have both shifts.
+        if {1, 5} <= set(ratings[:, :-1].flat):
+            study = layout.assign(rating=ratings.ravel())
+            posterior = rp.fit_raters(
+                study, at, scale="1:5", hyperpriors=HYPERPRIORS
+            ).idata.posterior
+            truths.append([truth[name].flat[0] for name in watched])
+            draws.append(
+                np.transpose([posterior[name].data.reshape(4000, -1)[::10, 0] for name in watched])
+            )
+        if len(truths) == 60:
+            break
+    assert_calibrated(truths, draws)
+
+
 @pytest.mark.parametrize(
     "bounds",
     [
@@ -69,6 +111,7 @@ def test_gibbs_agrees_with_nuts_on_the_pymc_model(case):
         (-0.2, 2.5),
     ],
 )
+@pytest.mark.slow
 def test_truncated_normals(bounds):
     rng = np.random.default_rng(0)
     draws = [truncated_normal(rng, *map(float, bounds)) for _ in range(5000)]
@@ -102,6 +145,7 @@ def test_one_stuck_quantity_fails_the_run():
     assert not run_chains(autoregressive(0, [0, 0, 0, 0.6]), 3, [0], 4000)[1].converged
 
 
+@pytest.mark.slow
 def test_a_fit_cut_short_raises():
     ratings = rp.simulate.panel(noise=0.1, seed=0).ratings
     with pytest.raises(rp.ConvergenceError, match="`most_sweeps=`"):

@@ -230,7 +230,7 @@ def _fit(
         hyperpriors = hyperpriors_of(model, design, sampling.method)
         sampling = replace(sampling, hyperpriors=held(hyperpriors), changed=hyperpriors is None)
     if sampling.changed:
-        (tree, diagnostics), notes = sample_changed(model, rng), (*notes, CHANGED)
+        (tree, diagnostics), notes = sample_changed(model, design, rng), (*notes, CHANGED)
     else:
         tree, diagnostics = sampling.sample(design, rng)
     draws, tails = draws_of(design, tree), interval_tails(interval)

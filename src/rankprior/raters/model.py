@@ -1,6 +1,7 @@
 """The rater model in PyMC, and what a user's version of it says of itself."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,7 +16,7 @@ from pymc.logprob.transforms import Transform
 from pymc.pytensorf import normalize_rng_param
 
 from rankprior.errors import InputError
-from rankprior.inference.graphs import evaluate
+from rankprior.inference.graphs import building, evaluate
 from rankprior.inference.hyperpriors import Hyperpriors, add_variable
 from rankprior.inference.specification import (
     NonCentred,
@@ -163,6 +164,20 @@ def _latent_transform(design: Design) -> NonCentred:
     (places,) = np.nonzero(~np.isnan(design.panel.gold))
     scores = design.panel.gold[places]
     return Anchored(tuple(places.tolist()), tuple(scores.tolist())) if len(places) else NonCentred()
+
+
+def started(model: pm.Model, design: Design) -> pm.Model:
+    """Return a copy in which NUTS starts from the plain means, unless a user chose the start.
+
+    A chain that starts at random may settle where all scores and all slopes are reversed. The model
+    itself carries no initial values, since `pm.do` would refuse it.
+    """
+    with building(), suppress(NotImplementedError):
+        if model["latent"] in model.free_RVs:
+            model, panel = model.copy(), design.panel
+            order = id_text(panel.tasks).get_indexer(id_text(list(model.coords["task"])))
+            model.set_initval(model["latent"], panel.task_means(panel.rating)[order])
+    return model
 
 
 def settings_of(model: pm.Model, settings: Settings, hyperpriors: Hyperpriors | None) -> Settings:

@@ -95,10 +95,11 @@ class RaterFit(Fitted, Printable):
         pandas.DataFrame
             `parameter`, `mean`, `lower` and `upper`. Variables by task, worker or row are left out.
         """
+        posterior = self._draws["posterior"]
         shared = [
-            str(name)
-            for name, draws in self._draws["posterior"].data_vars.items()
-            if not {"task", "worker", "row"} & set(draws.dims) and not str(name).endswith("__")
+            name
+            for name in map(str, posterior.data_vars)
+            if not {"task", "worker", "row"} & set(posterior.variables[name].dims)
         ]
         standard = [name for name in self.design.default_hyperpriors() if name in shared]
         return parameter_table(self._draws, dict.fromkeys([*standard, *shared]), interval)

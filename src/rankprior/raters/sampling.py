@@ -97,8 +97,9 @@ class Sampling:
         hyperpriors = self._resolved(design)
         if self.method == "nuts":
             from rankprior.inference.nuts import sample_nuts
+            from rankprior.raters.model import started
 
-            tree, diagnostics = sample_nuts(self.model(design), rng)
+            tree, diagnostics = sample_nuts(started(self.model(design), design), rng)
             advice = 'Try `method="gibbs"`, or narrower `hyperpriors=`.'
         else:
             from rankprior.raters.gibbs.sampler import sample_gibbs
@@ -129,12 +130,13 @@ class Sampling:
 
 
 def sample_changed(
-    model: "pm.Model", rng: np.random.Generator
+    model: "pm.Model", design: Design, rng: np.random.Generator
 ) -> tuple["xr.DataTree", Diagnostics]:
     """Sample a user's model. Its offsets go in a separate group, out of ArviZ's summaries."""
     from rankprior.inference.fitting import fit_by_nuts
+    from rankprior.raters.model import started
 
-    tree, diagnostics = fit_by_nuts(model, rng)
+    tree, diagnostics = fit_by_nuts(started(model, design), rng)
     if "offset" in (variable.name for variable in model.deterministics):
         posterior = tree["posterior"].to_dataset()
         tree["offsets"] = posterior[["offset"]].astype(np.float32)

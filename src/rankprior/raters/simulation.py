@@ -105,7 +105,7 @@ def panel(
         np.shape(pair) == (2,) and np.isfinite(pair).all() and pair[1] >= 0
         for pair in (terms or {}).values()
     ):
-        raise InputError(f"Give `terms=` a finite mean and standard deviation each; got {terms}.")
+        raise InputError(f"Each term needs a finite mean and standard deviation; got {terms}.")
     require_choice("design", design, ("forward_reverse", "forward", "random", "none"))
     each = tasks if tasks_each is None else tasks_each
     require_at_least(0, shift_sd=shift_sd, bias_sd=bias_sd, slope_sd=slope_sd)
