@@ -39,7 +39,7 @@ def gold_fits():
 def loud_ratings():
     """Shuffled ratings with a blank. Those marked loud are raised, and some workers have more."""
     rng = np.random.default_rng(0)
-    ratings = rp.simulate.panel(10, 16, design="random", scale="-3:9:0.01", shift=0).ratings
+    ratings = rp.simulate.panel(10, 16, design="random", scale="-1:7:0.01", shift=0).ratings
     ratings["loud"] = rng.random(160) < np.repeat(np.linspace(0, 0.9, 10), 16)
     ratings["late"] = ratings.position > 8
     ratings["rating"] = (ratings.rating + LOUD * ratings.loud).mask(ratings.index == 5)

@@ -90,7 +90,9 @@ def rows_of(model):
 
 def test_rows_count_the_sources_rows_and_skip_blanks(tmp_path):
     ratings = RATINGS.sample(frac=1, random_state=0)
-    ratings.iloc[3, 2], ratings.iloc[7] = np.nan, np.nan
+    ratings.iloc[3, 2] = np.nan
+    ratings.iloc[7] = np.nan
+    ratings["remark"] = "not read"
     ratings.to_csv(tmp_path / "ratings.csv", index=False)
     expected = list(ratings.reset_index()[["worker", "rating"]].dropna().itertuples(name=None))
     for source in (ratings, tmp_path / "ratings.csv"):
@@ -182,11 +184,13 @@ def test_pymc_samples_a_fits_model_and_arviz_plots_its_predictions(rounded_fits)
         ({}, {"gold": GOLD}),
     ],
 )
-def test_a_standard_model_runs_on_gibbs_and_brings_its_options(built, read):
+def test_a_standard_model_runs_on_gibbs_and_brings_its_options(built, read, tmp_path):
     model = rp.rater_model(RATINGS, **built, **read)
     fit, direct = (rp.fit_raters(RATINGS, **how, **read) for how in ({"model": model}, built))
     assert (str(fit), fit.model) == (str(direct), model)
     assert fit.idata.equals(direct.idata)
+    fit.save(tmp_path / "fit.nc")
+    assert list(rp.load(tmp_path / "fit.nc").model.named_vars) == list(model.named_vars)
 
 
 def with_offset(source=RATINGS, **options):

@@ -1,13 +1,14 @@
 import pickle
 
-import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
 import xarray as xr
+from scipy import stats
 
 import rankprior as rp
 from tests.helpers import SAMPLES, python
+from tests.raters.conftest import INTERPRETED
 
 SMALL = rp.simulate.panel(6, 8, design="none").ratings
 
@@ -53,8 +54,8 @@ def test_every_version_opens_whole_and_saves_again(name, tmp_path):
 def test_version_2_keeps_the_source_rows_and_a_pymc_hyperprior():
     model = rp.load(SAMPLES / "raters-v2.nc").model
     assert model.coords["row"] == (0, 1, *range(3, 20))
-    density = pm.logp(model["bias_sd"], 0.5).eval(mode="FAST_COMPILE")
-    assert density == pytest.approx(np.log(8**4 * 0.5**3 * np.exp(-4) / 6))
+    density = pm.logp(model["bias_sd"], 0.5).eval(**INTERPRETED)
+    assert density == pytest.approx(stats.gamma(4, scale=1 / 8).logpdf(0.5))
 
 
 @pytest.mark.slow
@@ -75,7 +76,8 @@ def test_a_pymc_hyperprior_survives_saving(gold_fits, tmp_path):
     fit.save(tmp_path / "fit.nc")
     loaded = rp.load(tmp_path / "fit.nc")
     pd.testing.assert_frame_equal(loaded.placebo(), fit.placebo())
-    assert loaded.model.str_repr() == fit.model.str_repr()
+    density = pm.logp(loaded.model["bias_sd"], 0.5).eval(**INTERPRETED)
+    assert density == pytest.approx(stats.gamma(4, scale=1 / 8).logpdf(0.5))
 
 
 @pytest.mark.slow

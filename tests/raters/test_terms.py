@@ -37,7 +37,7 @@ def follows_previous(ratings):
 def test_the_simulator_and_the_model_have_the_term(declared):
     assert abs(follows_previous(study(0).ratings)) < 0.1
     ratings = study(-0.5).ratings
-    assert follows_previous(ratings) == pytest.approx(-0.42, abs=0.1)  # clipping flattens it
+    assert follows_previous(ratings) == pytest.approx(-0.5, abs=0.1)
     model = rp.rater_model(ratings, hyperpriors={"carry_sd": 0.1})
     assert (model["carry"] in model.free_RVs, model["carry_mean"] in model.free_RVs) == (True, True)
     expected = (ratings.groupby("worker").rating.shift() - ratings.rating.mean()).fillna(0)

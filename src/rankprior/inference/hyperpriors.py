@@ -122,7 +122,7 @@ def _parse(name: str, text: str) -> Any:
             weights, *parts = arguments
             return family.dist(weights, parts if len(parts) > 1 else parts[0])
         if known and text.startswith("<"):
-            return family.rv_op(*map(pt.as_tensor, arguments))
+            return pm.Distribution.dist.__func__(family, list(map(pt.as_tensor, arguments)))
         return family.dist(
             *arguments, **{str(word.arg): read(word.value) for word in node.keywords}
         )

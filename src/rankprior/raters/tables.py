@@ -39,8 +39,11 @@ def draws_of(design: Design, tree: Any) -> Draws:
         ("worker", panel.workers, by_worker),
     ):
         labels = next(group.indexes[dim] for group in tree.children.values() if dim in group.coords)
-        if not labels.equals(ids):
-            order = id_text(labels).get_indexer(id_text(ids))
+        # Ids that a file has turned into text may not be found, and were then never reordered.
+        if (
+            not labels.equals(ids)
+            and (order := id_text(labels).get_indexer(id_text(ids))).min() >= 0
+        ):
             draws |= {name: draws[name][:, order] for name in names}
     return draws
 
