@@ -30,7 +30,7 @@ def test_gibbs_agrees_with_nuts_on_the_pymc_model(case, request):
         ]
         varies = both[1].std(axis=(0, 1)) > 1e-6
         assert both[0][0, 0, ~varies] == pytest.approx(both[1][0, 0, ~varies], abs=1e-4)
-        # The shares of draws below NUTS's own quantiles test location and spread alike.
+        # The shares of draws below NUTS's quantiles test location and spread alike.
         for share in (0.1, 0.5, 0.9) if varies.any() else ():
             below = [
                 each[..., varies] < np.quantile(both[1][..., varies], share, axis=(0, 1))
