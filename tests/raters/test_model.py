@@ -266,10 +266,8 @@ def test_a_model_from_scratch_may_order_everything_its_way():
     rows = study.ratings.sample(frac=1, random_state=0)
     (task, tasks), (worker, workers) = pd.factorize(rows.task), pd.factorize(rows.worker)
     with pm.Model(coords={"task": tasks, "worker": workers}) as model:
-        latent, bias = (
-            pm.Normal("latent", 3, 1, dims="task"),
-            pm.Normal("bias", 0, 0.5, dims="worker"),
-        )
+        latent = pm.Normal("latent", 3, 1, dims="task")
+        bias = pm.Normal("bias", 0, 0.5, dims="worker", dtype="float32")  # as under that floatX
         precision = pm.Deterministic("precision", pt.full(8, 3.0), dims="worker")
         pm.Normal(
             "rating", latent[task] + bias[worker], tau=precision[worker], observed=rows.rating

@@ -83,6 +83,7 @@ def test_the_default_sampler_is_calibrated_on_the_models_prior_predictive():
             }
             pm.set_data(flags, model)
             ratings[:, position] = rate(*truth.values()).reshape(10, 10)[:, position]
+        # The fit's `centre` is the new mean, which alters only `bias`, and by very little.
         # Choosing panels by their data alone leaves ranks uniform. These have both shifts.
         if {1, 5} <= set(ratings[:, :-1].flat):
             study = layout.assign(rating=ratings.ravel())

@@ -102,7 +102,7 @@ def _written(variable: Any) -> str:
 def _parse(name: str, text: str) -> Any:
     """Read `Name(arguments)`. Only PyMC distributions can be named, and only numbers passed."""
     text = text.strip()
-    if text.startswith("<") and ("f()" in text or text.endswith("not saved>")):
+    if text.startswith("<") and any(mark in text for mark in ("f()", "<constant>", "not saved>")):
         raise InputError(
             f"The hyperprior for {name!r} was a PyMC object that a file cannot hold. Fit it again."
         )

@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -130,7 +131,7 @@ def parameter_table(tree: "xr.DataTree", names: Iterable[str], interval: float) 
     tails, rows = interval_tails(interval), []
     for name in names:
         draws: Any = tree["posterior"][name]
-        cells = pd.MultiIndex.from_product([[name], *(draws[dim].data for dim in draws.dims[2:])])
+        cells = list(product([name], *(draws[dim].data for dim in draws.dims[2:])))
         columns = draws.to_numpy().reshape(-1, len(cells)).T
         rows += [
             (_label(*cell), column.mean(), *np.quantile(column, tails))

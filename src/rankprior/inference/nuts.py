@@ -22,7 +22,9 @@ ATTEMPTS = ((1000, 0.85), (2500, 0.95), (5000, 0.99))
 def sample_nuts(model: pm.Model, rng: np.random.Generator) -> tuple[xr.DataTree, Diagnostics]:
     """Sample a model, and judge its free variables."""
     with building():
-        compiled = nutpie.compile_pymc_model(model)
+        # PyMC jitters in one precision only, and a user's variables may be single.
+        double = {variable for variable in model.free_RVs if variable.dtype == "float64"}
+        compiled = nutpie.compile_pymc_model(model, jitter_rvs=double)
     judged = [variable.name for variable in model.free_RVs]
     for draws, target_accept in ATTEMPTS:
         log.info("Sampling %d chains of %d draws with NUTS.", CHAINS, draws)

@@ -101,12 +101,12 @@ def predictive_check(
     panel = design.panel
     observed, simulated = _statistics(panel, panel.rating), []
     for draw in rng.integers(len(draws["latent"]), size=size):
-        effects = {name: draws[name][draw, panel.worker] for name in design.effects}
+        effects = {name: draws[name][draw][panel.worker] for name in design.effects}
         noise = rng.standard_normal(len(panel.rows))
-        noise /= np.sqrt(draws["precision"][draw, panel.worker])
+        noise /= np.sqrt(draws["precision"][draw])[panel.worker]
         if "offset" in draws:
             noise[panel.source_order] += draws["offset"][draw]
-        ratings = design.simulate(draws["latent"][draw, panel.task], effects, noise)
+        ratings = design.simulate(draws["latent"][draw][panel.task], effects, noise)
         simulated.append(_statistics(panel, ratings))
     tables = []
     for name, seen in observed.items():

@@ -26,19 +26,20 @@ def draws_of(design: Design, tree: Any) -> Draws:
 
     A user's model may list tasks and workers in any order, and these are in the panel's.
     """
-    posterior, panel = tree["posterior"], design.panel
+    groups = {name: group.to_dataset() for name, group in tree.children.items()}
+    posterior, panel = groups["posterior"], design.panel
     step = max(posterior.sizes["chain"] * posterior.sizes["draw"] // MOST_DRAWS, 1)
     by_worker = ["precision", *design.effects]
     names = ["latent", "offset", *by_worker, *design.default_hyperpriors()]
-    draws = flat_draws(tree, names)
-    if "offsets" in tree:
-        draws |= flat_draws({"posterior": tree["offsets"]}, ["offset"])
+    draws = flat_draws(groups, names)
+    if "offsets" in groups:
+        draws |= flat_draws({"posterior": groups["offsets"]}, ["offset"])
     draws = {name: values[::step] for name, values in draws.items()}
     for dim, ids, names in (
         ("task", panel.tasks, ["latent"]),
         ("worker", panel.workers, by_worker),
     ):
-        labels = next(group.indexes[dim] for group in tree.children.values() if dim in group.coords)
+        labels = next(group.indexes[dim] for group in groups.values() if dim in group.coords)
         # Ids that a file has turned into text may not be found, and were then never reordered.
         if (
             not labels.equals(ids)
