@@ -54,6 +54,18 @@ def counts_of(source, **options):
     return dict(zip(catalogue.items, catalogue.counts.tolist(), strict=True))
 
 
+def assert_same_posterior(one, other, names):
+    """Hold each variable's mean and spread in two sets of draws to their Monte Carlo errors."""
+    import arviz as az
+
+    for name in names:
+        both = [idata["posterior"][name] for idata in (one, other)]
+        for statistic, method in ((np.mean, "mean"), (np.std, "sd")):
+            ours, theirs = (statistic(draws.to_numpy(), axis=(0, 1)) for draws in both)
+            error = np.hypot(*(az.mcse(draws, method=method).to_numpy() for draws in both))
+            assert np.all(np.abs(ours - theirs) < 4.5 * error), (name, method)
+
+
 def assert_calibrated(truths, draws):
     """Hold true values, by simulation and quantity, to uniform ranks among their draws.
 

@@ -29,7 +29,9 @@ def test_what_was_saved_comes_back(thermos_fit, tmp_path):
         thermos_fit.diagnostics,
         str(thermos_fit),
     )
-    assert loaded.idata.equals(thermos_fit.idata)
+    assert loaded.idata["posterior"].dataset.equals(
+        thermos_fit.idata["posterior"].to_dataset().drop_dims("item")
+    )
     STAR_PRIOR.save(tmp_path / "hand.json")
     assert rp.load(tmp_path / "hand.json") == STAR_PRIOR
 

@@ -13,14 +13,15 @@ import pytensor.tensor as pt
 import rankprior as rp
 from models.cards import parameters, write_results
 from rankprior.choice.figures import figure_weights
-from rankprior.choice.fit import SECOND_MODE
-from rankprior.choice.model import add_parameters
+from rankprior.choice.model import SECOND_MODE, add_parameters
 from rankprior.choice.options import DISPLAYS
+from rankprior.choice.prediction import Coverage
 from rankprior.choice.preference import Structure
 from rankprior.choice.reading import read_pairs
-from rankprior.choice.result import ChoiceFit, Coverage
+from rankprior.choice.result import ChoiceFit
 from rankprior.inference.fitting import Fitter, fit_model
-from rankprior.inference.graphs import building
+from rankprior.inference.hyperpriors import describe
+from rankprior.inference.specification import new_model
 from rankprior.scale import VOTES
 
 # In the order of rp.study.figures: categories 1 to 3, then category 4 in each display.
@@ -60,10 +61,7 @@ def experiment(seed):
 def build(pairs, covariance, used):
     """Return a model of the published figures, given those expected over many designs."""
     on_lead, on_reliability = np.moveaxis(np.array(list(figure_weights(pairs).values())), 1, 0)
-    with (
-        building(),
-        pm.Model(coords=STRUCTURE.coords | {"figure": range(len(PUBLISHED))}) as model,
-    ):
+    with new_model(STRUCTURE.coords | {"figure": range(len(PUBLISHED))}) as model:
         share = STRUCTURE.share(add_parameters(HYPERPRIORS), pairs, pt.erf)
         # The mean of |n_A - n_B| / n, as that of a folded normal.
         lead, sd = 2 * share - 1, 2 * pt.sqrt(share * (1 - share) / ANSWERS)
@@ -84,11 +82,12 @@ def fit(pairs, covariance):
     fitter = Fitter(build(pairs, covariance, np.arange(len(PUBLISHED))), SECOND_MODE)
     sampled = fit_model(fitter, "auto", np.random.default_rng(0), work=40_000)
     source = "the 18 summary figures of Talton et al. (2019), not to their raw answers"
-    thinned = sampled.idata.isel(
-        draw=slice(None, None, sampled.idata["posterior"].sizes["draw"] // 250)
-    )
-    sampled = type(sampled)(thinned, sampled.diagnostics, sampled.weighted, sampled.weights)
-    return ChoiceFit.of(STRUCTURE, sampled, HYPERPRIORS, Coverage((2, 10_000), (0, 1)), source)
+    posterior = sampled.idata["posterior"]
+    step = posterior.sizes["draw"] // 1000
+    draws = {name: posterior[name].to_numpy()[:, ::step] for name in HYPERPRIORS}
+    described = {name: describe(given) for name, given in HYPERPRIORS.items()}
+    coverage = Coverage((2, 10_000), (0, 1))
+    return ChoiceFit(STRUCTURE, draws, sampled.diagnostics, described, coverage, source)
 
 
 def replicate(model, seeds):

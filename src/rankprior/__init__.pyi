@@ -9,12 +9,14 @@ from .catalogue.evaluation.checks import sensitivity as sensitivity
 from .catalogue.evaluation.held_out import evaluate as evaluate
 from .catalogue.evaluation.orders import compare_order as compare_order
 from .catalogue.fit import fit_prior as fit_prior
+from .catalogue.fit import prior_model as prior_model
 from .catalogue.prior import Prior as Prior
 from .catalogue.result import PriorFit as PriorFit
+from .choice.fit import choice_model as choice_model
 from .choice.fit import compare_rules as compare_rules
 from .choice.fit import fit_choice as fit_choice
-from .choice.prediction import choose as choose
 from .choice.result import ChoiceFit as ChoiceFit
+from .choice.result import choose as choose
 from .counts.catalogue import Catalogue as Catalogue
 from .counts.reading.read import read_ratings as read_ratings
 from .errors import InputError as InputError

@@ -9,6 +9,7 @@ from scipy import special, stats
 import rankprior as rp
 from benchmarks.data import tilted
 from rankprior.catalogue import sample
+from rankprior.catalogue.collapsed import plain_model
 from tests.helpers import THERMOSES, by_item, frame, simulate_mixture
 
 
@@ -53,7 +54,9 @@ def test_the_mixture_density_matches_numerical_integration(thermos_fit):
     alphas = concentration * tilted(shares, spread * quality)
     by_node = stats.dirichlet_multinomial.logpmf(counts[:, None], alphas, counts.sum(1)[:, None])
     expected = special.logsumexp(by_node, b=weights / weights.sum(), axis=1).sum()
-    model = thermos_fit.model
+    catalogue = rp.read_ratings(THERMOSES)
+    whole = sample.Sample.of(catalogue)
+    model = plain_model(whole, whole, catalogue.scale, 41, thermos_fit.hyperpriors)
     point = {
         model["shares"]: shares,
         model["concentration"]: concentration,

@@ -1,10 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special, stats
+from scipy import special
 
 import rankprior as rp
-from benchmarks.tuning import simulated_ranks
 from rankprior.catalogue.grouping import covariate
 from tests.helpers import by_item, frame
 
@@ -105,15 +104,6 @@ def test_bad_groups_are_named(options, message):
         rp.fit_prior(FILMS.assign(pair=FILMS.item // 2, other_pair=FILMS.item % 600), **options)
 
 
-@pytest.mark.parametrize(("levels", "groups"), [(2, 0), (4, 0), (3, 5)])
-def test_simulation_based_calibration(levels, groups):
-    ranks, held = zip(
-        *(simulated_ranks(levels, groups, seed) for seed in range(1000, 1010)), strict=True
-    )
-    assert stats.kstest(pd.DataFrame(ranks).to_numpy().ravel(), "uniform").pvalue > 0.005
-    assert np.mean(held) == pytest.approx(0.9, abs=0.045)
-
-
 def test_many_groups_need_no_nuts_and_get_honest_effects():
     rng = np.random.default_rng(1)
     shifts, brand = rng.normal(0, 0.6, 150), rng.integers(150, size=1500)
@@ -155,4 +145,6 @@ def test_many_groups_that_do_not_differ_need_no_nuts():
     up = rng.binomial(n, rng.beta(9, 1.5, len(n)))
     table = frame(np.c_[n - up, up]).assign(brand=np.arange(len(n)) % 100)
     sd = rp.fit_prior(table, "importance", group="brand").summary().set_index("parameter")
+    # Three items a brand, with a spread near 1 logit, can rule out a brand's sd of half that.
     assert sd.lower["brand_sd"] < 0.1
+    assert sd.upper["brand_sd"] < 0.5

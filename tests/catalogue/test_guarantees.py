@@ -147,7 +147,7 @@ def test_draws_have_the_score_and_the_interval(prior):
     rows = trial_rows(prior, 0, weighted=False)[0][::4]
     table = scored(rows, prior)
     catalogue = rp.Catalogue(table.index, rows, prior.scale, table[["category", "price"]])
-    draws = rp.posterior(catalogue, prior).sample(20_000).to_numpy()
+    draws = rp.posterior(catalogue, prior).sample(20_000).to_numpy()[0]
     assert np.all(np.abs(draws.mean(axis=0) - table.score) < 4.5 * draws.std(axis=0) / 20_000**0.5)
     # Draws can pile up at the very end of the scale, where a hair's breadth holds much of them.
     hair = 1e-4 * np.ptp(prior.scale.values)

@@ -130,7 +130,7 @@ def test_arrays_that_cannot_be_scored_are_refused(thermos_fit):
     for counts, weights, message in [
         ([[[1, 1], [10, 90]]], [0.5, 0.5], "cannot be scored"),
         ([[[1, 1], [10]]], [0.5, 0.5], "arrays of numbers"),
-        ([[[1, 1]]], 1, "per point, node and level"),
+        ([[[1, 1]]], 1, "per draw, node and level"),
         ([[[1e308, 1e308]]], [1], "largest pseudo-count"),
         ([[[1e-320, 1e-320]]], [1], "largest pseudo-count"),
     ]:

@@ -44,7 +44,7 @@ def test_slates_match_brute_force_draws_in_distribution(large, monkeypatch):
     rng, runs = np.random.default_rng(0), 1200
     table = large.table().set_index("item")
     lazy = np.array([large.thompson(12, seed=rng) for _ in range(runs)])
-    draws = large.sample(runs, seed=1)
+    draws = large.sample(runs, seed=1)[0]
     brute = draws["item"].to_numpy()[np.argsort(-draws.to_numpy())[:, :12]]
     for place in (0, 4, 11):
         for column in ("rank", "n"):
@@ -110,10 +110,10 @@ def test_probabilities_and_losses_match_numerical_integration():
 def test_samples_are_labelled_and_seeded(thermos_fit):
     posterior = rp.posterior(THERMOSES, thermos_fit)
     draws = posterior.sample(4000)
-    assert draws.dims == ("draw", "item")
+    assert draws.dims == ("chain", "draw", "item")
     assert draws.equals(posterior.sample(4000))
     table = posterior.table()
-    assert draws.mean("draw").sel(item=list(table.item)).to_numpy() == pytest.approx(
+    assert draws.mean(["chain", "draw"]).sel(item=list(table.item)).to_numpy() == pytest.approx(
         table.score, abs=0.006
     )
 
@@ -167,7 +167,8 @@ def test_a_saved_posterior_serves_without_pymc(thermos_fit, tmp_path, cli):
         "assert not {'pymc', 'pytensor', 'arviz'} & set(sys.modules)",
         path,
     )
-    assert done.stdout.strip() == str(posterior.thompson(5, seed=3)), done.stderr
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.strip() == str(posterior.thompson(5, seed=3))
     assert list(cli("slate", path, "-k", 5, "--seed", 3).table.item) == posterior.thompson(
         5, seed=3
     )
@@ -191,7 +192,7 @@ def test_too_many_draws_are_refused_at_once():
 def test_draws_in_blocks_are_independent_and_ignore_the_number_of_threads(prior, monkeypatch):
     levels = len(rp.load(prior).scale)
     posterior = rp.posterior(frame(np.ones((400, levels))), rp.load(prior).with_strength(3))
-    draws = posterior.sample(2000).to_numpy()
+    draws = posterior.sample(2000).to_numpy()[0]
     monkeypatch.setattr("os.cpu_count", lambda: 1)
-    assert np.array_equal(draws, posterior.sample(2000))
+    assert np.array_equal(draws, posterior.sample(2000)[0])
     assert np.abs(np.corrcoef(draws.T) - np.eye(400)).max() < 6 / np.sqrt(2000)

@@ -1,3 +1,4 @@
+import arviz as az
 import numpy as np
 import pytest
 import xarray as xr
@@ -32,6 +33,15 @@ def test_any_one_fault_fails_a_fit(fault):
     sound = {"method": "nuts", "draws": 4000, "ess": 900, "r_hat": 1.0, "divergences": 0}
     assert Diagnostics(**sound).converged
     assert not Diagnostics(**sound | fault).converged
+
+
+@pytest.mark.parametrize("draws", [512, 1500, 6000])
+def test_the_limit_for_pareto_k_is_arvizs(draws):
+    values = np.random.default_rng(0).normal(0, 0.1, (1, draws, 3))
+    idata = az.from_dict({"posterior": {"x": values}, "log_likelihood": {"y": values}})
+    limit = az.loo(idata).good_k
+    assert Diagnostics("importance", draws, 500, limit - 0.001).converged
+    assert not Diagnostics("importance", draws, 500, limit + 0.001).converged
 
 
 def test_chains_that_disagree_are_noticed():

@@ -5,20 +5,23 @@ from typing import Unpack
 import pandas as pd
 
 from rankprior.arrays import Seed
-from rankprior.catalogue.fit import learn, read_for_fit, split_options
-from rankprior.catalogue.grouping import require_attributes
+from rankprior.catalogue.design import read_for_fit, split_options
+from rankprior.catalogue.fit import learn
+from rankprior.catalogue.grouping import ITEM, require_attributes
+from rankprior.catalogue.prior import Prior
 from rankprior.catalogue.result import PriorLike, as_prior
 from rankprior.counts.reading.options import PriorOptions
 from rankprior.counts.reading.read import Expected, read_expecting
 from rankprior.counts.reading.remote import RemoteCatalogue
 from rankprior.errors import InputError, interval_tails
 from rankprior.io.sources import Source
-from rankprior.ranking.criteria import Criterion, Formula
-from rankprior.ranking.posterior import Posterior
+from rankprior.ranking.criteria import Criterion, Formula, Utilities, utility_per_level
+from rankprior.ranking.posterior import Posterior, posterior_of
 from rankprior.ranking.remote import ranked_on_spark
-from rankprior.ranking.utilities import Utilities, utility_per_level
+from rankprior.signatures import with_options
 
 
+@with_options
 def posterior(
     source: Source,
     prior: PriorLike | None = None,
@@ -26,8 +29,34 @@ def posterior(
     *,
     seed: Seed = 0,
     **options: Unpack[PriorOptions],
-) -> Posterior:
-    """Return the items' posteriors. The arguments are those of `rank`."""
+) -> Posterior[Prior]:
+    """Return the items' posteriors, for draws, slates, decisions and updates.
+
+    Parameters
+    ----------
+    source
+        A path, a data frame or a `Catalogue`.
+    prior
+        A `Prior`, a `PriorFit`, or the path or name of one. By default it is learned from `source`.
+    utilities
+        What each level is worth, keyed by level. By default, the level itself.
+    seed
+        Fixes the fit of the prior.
+    **options
+        Groups, covariates, and how to read the source.
+
+    Returns
+    -------
+    Posterior
+        A snapshot that never changes.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> posterior = rp.posterior("examples/thermoses.csv", "reference_stars")
+    >>> len(posterior.thompson(3, seed=1))
+    3
+    """
     return _posterior(source, prior, utilities, seed, options, remote=False)
 
 
@@ -38,21 +67,24 @@ def _posterior(
     seed: Seed,
     options: PriorOptions,
     remote: bool,
-) -> Posterior:
+) -> Posterior[Prior]:
     if prior is None:
         catalogue, grouping = read_for_fit(source, options, remote)
         values = utility_per_level(utilities, catalogue.scale)
-        return Posterior.of(catalogue, learn(catalogue, grouping, seed).prior, values)
+        return posterior_of(catalogue, learn(catalogue, grouping, seed).prior, values)
     given, (reading, grouping) = as_prior(prior), split_options(options)
     if grouping:
-        raise InputError("A prior brings its own groups. Drop --prior, or the options for groups.")
+        raise InputError("A prior brings its own groups. Drop `prior=`, or the options for groups.")
     columns = given.grouping.columns if given.grouping else []
+    # Items that stay on Spark reach us without their ids.
+    remote = remote and not (given.grouping and ITEM in given.grouping.groups)
     expected = Expected(given.scale, given.weighting, remote=columns if remote else None)
     catalogue = read_expecting(source, expected, reading)
     require_attributes(catalogue, columns)
-    return Posterior.of(catalogue, given, utility_per_level(utilities, catalogue.scale))
+    return posterior_of(catalogue, given, utility_per_level(utilities, catalogue.scale))
 
 
+@with_options
 def rank(
     source: Source,
     prior: PriorLike | None = None,
@@ -91,6 +123,16 @@ def rank(
     pandas.DataFrame
         `item`, `rank`, `score`, `lower`, `upper`, `n`, `raw_mean` and `prior_share`, then the
         source's other item columns. For a Spark DataFrame, the result is one too.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import rankprior as rp
+    >>> votes = pd.DataFrame({"item": ["new", "proven"], "up": [2, 90], "down": [0, 10]})
+    >>> rp.rank(votes, rp.Prior.from_counts({"up": 3, "down": 2}))[["item", "score"]].round(2)
+         item  score
+    0  proven   0.89
+    1     new   0.71
     """
     Criterion.read(by, interval_tails(interval)[0])  # a typing slip should not cost a fit
     found = _posterior(source, prior, utilities, seed, options, remote=True)

@@ -1,9 +1,8 @@
-"""Each item's posterior as one Dirichlet per point: all that summaries, draws and slates need."""
+"""Each item's posterior as one Dirichlet per draw."""
 
 import numpy as np
 
 from rankprior.arrays import Floats, ratio
-from rankprior.catalogue.prior import Prior
 from rankprior.catalogue.quality import Quality
 
 # The prior's say, in ratings, on how widely an item's own ratings are spread.
@@ -16,20 +15,23 @@ HEADROOM = 2.5
 MOST_TOTAL = 1e14
 
 
-def posterior_dirichlets(prior: Prior, rows: Floats, utilities: Floats) -> tuple[Floats, Floats]:
-    """Return the parameters and each outcome's worth, by row, point and outcome.
+def textbook_dirichlets(
+    pseudo_counts: Floats, counts: Floats, utilities: Floats
+) -> tuple[Floats, Floats]:
+    """Update conjugate priors by draw and level. The outcomes are the distinct utilities."""
+    shapes = counts[:, None] + pseudo_counts
+    if (utilities[1:] <= utilities[:-1]).any():
+        utilities, outcome = np.unique(utilities, return_inverse=True)
+        shapes = shapes @ np.eye(len(utilities))[outcome]
+    return shapes, utilities[None, None]
 
-    The textbook prior's outcomes are the distinct utilities. The mixture has two, the ends of a
-    Beta. They come in increasing order, and a worth that all rows share is given once.
-    """
-    if prior.quality is None:
-        shapes = rows[:, None] + prior.pseudo_counts[:, 0]
-        if (utilities[1:] <= utilities[:-1]).any():
-            utilities, outcome = np.unique(utilities, return_inverse=True)
-            shapes = shapes @ np.eye(len(utilities))[outcome]
-        return shapes, utilities[None, None]
+
+def mixture_betas(
+    quality: Quality, strengths: Floats, rows: Floats, utilities: Floats
+) -> tuple[Floats, Floats]:
+    """Match the mixture's posterior with a Beta, whose two ends are the outcomes."""
     low, span = utilities.min(), np.ptp(utilities)
-    mean, variance, downside = _moments(prior, prior.quality, rows, (utilities - low) / span)
+    mean, variance, downside = _moments(quality, strengths, rows, (utilities - low) / span)
     # Bringing in the upper end spends the downside on the lower tail alone. Else a one-star rating
     # would earn an item luckier Thompson draws.
     headroom = HEADROOM * np.sqrt(variance) * (1 + variance / (4 * downside + 1e-100))
@@ -42,14 +44,14 @@ def posterior_dirichlets(prior: Prior, rows: Floats, utilities: Floats) -> tuple
 
 
 def _moments(
-    prior: Prior, quality: Quality, rows: Floats, unit: Floats
+    quality: Quality, strengths: Floats, rows: Floats, unit: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Return the mean and variance of expected utility, and the further variance below the mean.
 
-    Each is by row and point.
+    Each is by row and draw.
     """
     counts, places = rows[:, : len(unit)], quality.places
-    n, means, placed = prior.statistics(rows)
+    n, means, placed = quality.statistics(rows)
     worth, square, level, level_square = np.moveaxis(
         quality.node_shares @ np.column_stack([unit, unit**2, places, places**2]), -1, 0
     )
@@ -77,9 +79,9 @@ def _moments(
     pretend = SPREAD_STRENGTH * usual_variance.clip(min=1e-12)
     expected = (n - 1).clip(min=0) * quality.variances_at(means)
     excess = (level_scatter - expected) / (pretend + expected)
-    variance = from_shape + from_quality * (1 + excess * n / (n + prior.strengths))
+    variance = from_shape + from_quality * (1 + excess * n / (n + strengths))
     # The prior may be wrong about an item that is unlike the others, as a bombed one is. Its
     # interval then reaches as low as its ratings alone would, once there are enough to tell.
-    oddness = (excess / (ODD_VARIANCE - 1)).clip(0, 1) * np.minimum(n / prior.strengths, 1)
+    oddness = (excess / (ODD_VARIANCE - 1)).clip(0, 1) * np.minimum(n / strengths, 1)
     alone = raw - np.sqrt(ratio(scatter, n * (n + 1), 0))
     return mean, variance, oddness * (mean - np.sqrt(variance) - alone).clip(min=0) ** 2

@@ -1,20 +1,26 @@
 """Learn a prior from a catalogue."""
 
 import logging
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 
 from rankprior.arrays import Seed
+from rankprior.catalogue.design import GroupedDesign, grouping_among, read_for_fit
 from rankprior.catalogue.result import INDISTINGUISHABLE, PriorFit
 from rankprior.counts.catalogue import Catalogue
 from rankprior.counts.reading.options import GroupOptions, PriorOptions
-from rankprior.counts.reading.read import Expected, read_expecting
+from rankprior.counts.reading.remote import RemoteCatalogue
 from rankprior.errors import InputError, require_choice
-from rankprior.io.options import given_options, split_list
+from rankprior.inference.diagnostics import METHODS
 from rankprior.io.sources import Source
+from rankprior.signatures import with_options
 
 if TYPE_CHECKING:
+    import pymc as pm
+
+    from rankprior.catalogue.learner import Learner
     from rankprior.inference.fitting import Method
     from rankprior.inference.hyperpriors import Hyperpriors
 
@@ -23,11 +29,13 @@ log = logging.getLogger(__name__)
 type Family = Literal["auto", "mixture", "dirichlet"]
 
 
+@with_options
 def fit_prior(
     source: Source,
     method: "Method" = "auto",
     seed: Seed = 0,
     *,
+    model: "pm.Model | None" = None,
     family: Family = "auto",
     hyperpriors: "Hyperpriors | None" = None,
     nodes: int | None = None,
@@ -45,70 +53,117 @@ def fit_prior(
         `"nuts"` use only that.
     seed
         Fixes every random choice.
+    model
+        A model from `prior_model` for the same source, which you may have changed. If more than
+        its hyperpriors differ, NUTS samples it.
     family
         `"dirichlet"` is the textbook prior, a Beta for two levels. `"mixture"` lets a hidden
         quality tilt it. `"auto"` takes the Beta for two levels and the mixture for more.
     hyperpriors
         By name: text such as `"HalfNormal(sigma=1)"`, a PyMC `.dist()`, or a fixed value.
     nodes
-        The size of the mixture's grid. By default 41, or more where the data can resolve it.
+        How many quadrature nodes quality gets. By default 41, or more where the data need them.
     subsample
         Whether a catalogue with very many distinct rows may be fitted to a balanced sample.
     **options
         `group`, `covariates` and `by_count`, and those of `read_ratings`.
 
+    Returns
+    -------
+    PriorFit
+        The `prior` to rank with, and its `diagnostics`, `idata` and `model`.
+
     Raises
     ------
     ConvergenceError
         If no sampler converged.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> fit = rp.fit_prior("examples/thermoses.csv")
+    >>> round(fit.prior.mean, 1), fit.diagnostics.converged
+    (4.6, True)
     """
-    require_choice("family", family, ("auto", "mixture", "dirichlet"))
-    catalogue, grouping = read_for_fit(source, options, remote=True)
-    return learn(catalogue, grouping, seed, method, family, hyperpriors, nodes, subsample)
+    require_choice("method", method, METHODS)
+    if model is None:
+        catalogue, grouping = read_for_fit(source, options, remote=True)
+        learner = _learner(catalogue, grouping, family, seed, method, nodes, subsample)
+        return _reported(learner.fit(hyperpriors or {}))
+
+    from rankprior.inference.specification import require_model
+
+    require_model(model, hyperpriors, "prior_model")
+    catalogue, grouping = read_for_fit(source, options)
+    grouping = grouping_among(model.named_vars, catalogue) | grouping
+    if family == "auto":
+        family = "mixture" if "spread" in model.named_vars else "dirichlet"
+    learner = _learner(catalogue, grouping, family, seed, method, nodes, subsample)
+    return _reported(learner.fit_model(model))
 
 
-def learn(
-    catalogue: Catalogue,
-    grouping: GroupOptions,
-    seed: Seed,
-    method: "Method" = "auto",
+@with_options
+def prior_model(
+    source: Source,
+    *,
     family: Family = "auto",
     hyperpriors: "Hyperpriors | None" = None,
-    nodes: int | None = None,
-    subsample: bool = True,
-) -> PriorFit:
+    **options: Unpack[PriorOptions],
+) -> "pm.Model":
+    """Return a catalogue's PyMC model, unfitted, to check, sample or change.
+
+    Parameters
+    ----------
+    source
+        A path, a data frame or a `Catalogue`.
+    family
+        `"dirichlet"`, `"mixture"` or `"auto"`, as for `fit_prior`.
+    hyperpriors
+        By name: text such as `"HalfNormal(sigma=1)"`, a PyMC `.dist()`, or a fixed value.
+    **options
+        Groups, covariates, and how to read the source.
+
+    Returns
+    -------
+    pymc.Model
+        It observes each item's `counts` by level, `up` votes or `mean`. To add a term, replace
+        its `offset` with `pm.do`, and pass the new model to `fit_prior`.
+
+    Examples
+    --------
+    >>> import rankprior as rp
+    >>> rp.prior_model("examples/thermoses.csv").free_RVs
+    [shares, concentration, spread, quality]
+    """
+    from rankprior.catalogue.model import build_model
+
+    learner = _learner(*read_for_fit(source, options), family, 0)
+    return build_model(learner.catalogue, learner.design, learner.hyperpriors(hyperpriors or {}))
+
+
+def learn(catalogue: Catalogue, grouping: GroupOptions, seed: Seed) -> PriorFit:
+    """Fit the default prior to a catalogue that has been read."""
+    return _reported(_learner(catalogue, grouping, "auto", seed).fit({}))
+
+
+def _learner(
+    catalogue: Catalogue, grouping: GroupOptions, family: Family, seed: Seed, *choices: Any
+) -> "Learner":
+    require_choice("family", family, ("auto", "mixture", "dirichlet"))
     if not catalogue.counts.any():
         raise InputError("There are no ratings to learn a prior from. Rank with a saved prior.")
 
     from rankprior.catalogue.learner import Learner
 
+    if isinstance(catalogue, RemoteCatalogue):  # a fit keeps its counts, and Spark does not pickle
+        catalogue = Catalogue(*(getattr(catalogue, field.name) for field in fields(Catalogue)))
     mixture = family == "mixture" or (family == "auto" and len(catalogue.scale) > 2)
-    learner = Learner(catalogue, mixture, nodes, subsample, np.random.default_rng(seed))
-    fit = (
-        learner.grouped(grouping, hyperpriors, method)
-        if grouping
-        else learner.plain(hyperpriors, method)
-    )
+    design = GroupedDesign(catalogue, grouping) if grouping else None
+    return Learner(catalogue, design, mixture, np.random.default_rng(seed), *choices)
+
+
+def _reported(fit: PriorFit) -> PriorFit:
     log.info("%s", fit.description)
     if not fit.distinguishable:
         log.warning(INDISTINGUISHABLE)
     return fit
-
-
-def read_for_fit(
-    source: Source, options: PriorOptions, remote: bool = False
-) -> tuple[Catalogue, GroupOptions]:
-    """Read a catalogue, and return the options that are about the prior instead."""
-    reading, grouping = split_options(options)
-    columns = [
-        name for kind in ("group", "covariates") for name in split_list(grouping.get(kind, ()))
-    ]
-    return read_expecting(source, Expected(remote=columns if remote else None), reading), grouping
-
-
-def split_options(options: PriorOptions) -> tuple[Any, Any]:
-    """Return the options for reading, and those for grouping if any of them asks for it."""
-    reading = given_options(options, PriorOptions)
-    grouping = {name: reading.pop(name) for name in GroupOptions.__annotations__ if name in reading}
-    asked = any(grouping.get(name) for name in ("group", "covariates", "by_count"))
-    return reading, grouping if asked else {}

@@ -16,6 +16,8 @@ from rankprior.io.numbers import read_measurements
 
 COUNT = "log(1 + n)"
 NO_GROUP = "(none)"
+# In place of a column's name, for shifts that belong to single items and are found by id.
+ITEM = "(item)"
 
 
 @dataclass(frozen=True)
@@ -49,19 +51,19 @@ class Grouping:
 
     @property
     def columns(self) -> list[str]:
-        return [name for name in (*self.groups, *self.covariates) if name != COUNT]
+        return [name for name in (*self.groups, *self.covariates) if name not in (COUNT, ITEM)]
 
     @property
     def reach(self) -> float:
         """About the largest offset, doubt included, of an item with one label in each column."""
         by_group = (
-            np.abs(np.add(own.shifts, own.baseline)).max()
-            + 3 * max(*own.variances, own.unseen_variance) ** 0.5
-            for own in self.groups.values()
+            np.abs(np.add(effects.shifts, effects.baseline)).max()
+            + 3 * max(*effects.variances, effects.unseen_variance) ** 0.5
+            for effects in self.groups.values()
         )
         by_slope = (
-            abs(own.per_unit) * max(own.high - own.centre, own.centre - own.low)
-            for own in self.covariates.values()
+            abs(slope.per_unit) * max(slope.high - slope.centre, slope.centre - slope.low)
+            for slope in self.covariates.values()
         )
         return float(sum(by_group) + sum(by_slope))
 
@@ -69,7 +71,11 @@ class Grouping:
         """Return each item's offset, and the variance that doubt about that offset adds."""
         placed = np.zeros((len(catalogue), 2))
         for name, effects in self.groups.items():
-            which, kind_of, labels = memberships(attribute(catalogue, name), self.separator)
+            if name == ITEM:
+                which = kind_of = np.arange(len(catalogue))
+                labels = list(id_text(catalogue.items))
+            else:
+                which, kind_of, labels = memberships(attribute(catalogue, name), self.separator)
             at = pd.Index(effects.labels).get_indexer(labels)
             shifts = np.append(effects.shifts, 0)[at]
             variances = np.append(effects.variances, effects.unseen_variance)[at]
@@ -85,14 +91,14 @@ class Grouping:
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> "Grouping":
-        def tupled(own: Mapping[str, Any]) -> dict[str, Any]:
+        def tupled(saved: Mapping[str, Any]) -> dict[str, Any]:
             return {
                 name: tuple(value) if isinstance(value, list) else value
-                for name, value in own.items()
+                for name, value in saved.items()
             }
 
-        groups = {name: GroupEffects(**tupled(own)) for name, own in fields["groups"].items()}
-        covariates = {name: Slope(**own) for name, own in fields["covariates"].items()}
+        groups = {name: GroupEffects(**tupled(saved)) for name, saved in fields["groups"].items()}
+        covariates = {name: Slope(**saved) for name, saved in fields["covariates"].items()}
         return cls(groups, covariates, fields["separator"])
 
 
@@ -102,7 +108,7 @@ def require_attributes(catalogue: Catalogue, names: list[str]) -> None:
             raise InputError(
                 f"The prior needs the item column {name!r}, and the items have "
                 f"{listing(catalogue.attributes) or 'no other columns'}. In a list of ratings it "
-                "must be the same on all of an item's rows; or give a table of items with --items."
+                "must be the same on all of an item's rows; or give a table of items with `items=`."
             )
 
 
@@ -134,7 +140,7 @@ def covariate(catalogue: Catalogue, name: str) -> Floats:
     values = attribute(catalogue, name)
     numbers, ambiguous = read_measurements(values)
     for bad, problem in (
-        (np.isinf(numbers), "is not a number. Correct it, or use --group for labels."),
+        (np.isinf(numbers), "is not a number. Correct it, or use `group=` for labels."),
         (ambiguous, "could hold a decimal mark or a thousands separator. Write plain numbers."),
     ):
         if bad.any():

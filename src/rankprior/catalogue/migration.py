@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import softmax
 
 from rankprior.arrays import Floats
-from rankprior.catalogue.evidence import LEAST_SHARE, NODES, quality_grid
-from rankprior.catalogue.quality import Quality
+from rankprior.catalogue.quality import LEAST_SHARE, NODES, Quality
+from rankprior.inference.quadrature import normal_nodes
 from rankprior.scale import Scale
 
 ROUNDS, WIDEST_SPREAD = 300, 20.0
@@ -19,7 +19,7 @@ def from_version_1(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Return the fields of version 2.
 
     Version 1 held any mixture of Dirichlets, and a grouped prior's lay on a lattice of shifts.
-    Each point becomes the tilted mixture with the same expected shares, concentration and variance
+    Each draw becomes the tilted mixture with the same expected shares, concentration and variance
     of quality, so that the prior keeps its mean and its strength.
     """
     counts, weights = (np.array(fields[name], float) for name in ("pseudo_counts", "node_weights"))
@@ -34,15 +34,15 @@ def from_version_1(fields: Mapping[str, Any]) -> dict[str, Any]:
     concentrations = (counts.sum(axis=-1) * weights).sum(axis=-1)
     quality, node_weights = (
         Quality(shares, concentrations, np.ones(len(shares)), places),
-        quality_grid(NODES)[1],
+        normal_nodes(NODES)[1],
     )
     for _ in range(ROUNDS):
-        own_shares, own_deviations = _moments(quality.pseudo_counts(NODES), node_weights, places)
-        if np.allclose(own_shares, shares, 1e-6, 1e-9) and np.allclose(own_deviations, deviations):
+        new_shares, new_deviations = _moments(quality.pseudo_counts(NODES), node_weights, places)
+        if np.allclose(new_shares, shares, 1e-6, 1e-9) and np.allclose(new_deviations, deviations):
             break
         # Part steps, since the shares and the spread each move the other's moment.
-        moved = quality.shares * (shares / own_shares) ** 0.7
-        widened = quality.spreads * (deviations / own_deviations.clip(min=1e-12)) ** 0.7
+        moved = quality.shares * (shares / new_shares) ** 0.7
+        widened = quality.spreads * (deviations / new_deviations.clip(min=1e-12)) ** 0.7
         quality = replace(
             quality,
             shares=(moved / moved.sum(axis=1, keepdims=True)).clip(min=LEAST_SHARE),
@@ -57,7 +57,7 @@ def from_version_1(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _moments(pseudo_counts: Floats, weights: Floats, places: Floats) -> tuple[Floats, Floats]:
-    """Return by point the expected shares, and the standard deviation of the nodes' means."""
+    """Return by draw the expected shares, and the standard deviation of the nodes' means."""
     by_node = pseudo_counts / pseudo_counts.sum(axis=-1, keepdims=True)
     shares = (by_node * weights[..., None]).sum(axis=1)
     gaps = (by_node - shares[:, None]) @ places

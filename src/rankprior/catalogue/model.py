@@ -1,25 +1,88 @@
-"""The hierarchical prior as a PyMC model, with the items integrated out."""
+"""The catalogue's model in PyMC, and the formulas that its collapsed form shares."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from scipy.special import gammaln
 
-from rankprior.arrays import Floats, Ints, distinct_rows
-from rankprior.catalogue.evidence import LEAST_SHARE, quality_grid, tilted_logs, usable
-from rankprior.catalogue.sample import Sample, Terms
+from rankprior.catalogue.design import GroupedDesign
+from rankprior.catalogue.quality import LEAST_SHARE, NODES, levelled_off, tilted_logs
+from rankprior.catalogue.sample import Sample
 from rankprior.counts.catalogue import Catalogue, expected_histograms, raw_means, totals
 from rankprior.errors import InputError
-from rankprior.inference.graphs import add_rows, building, log_sum_exp
+from rankprior.inference.graphs import add_rows, log_sum_exp
 from rankprior.inference.hyperpriors import Hyperpriors, add_variable, is_fixed
+from rankprior.inference.quadrature import normal_nodes
+from rankprior.inference.specification import NonCentred, new_model, observe_counts
 from rankprior.scale import Scale
 
 MOST_FREE_LEVELS, DEEPEST_LOG = 15, 550
 # Means reveal the spread of single ratings when this share of the items have this few.
 ENOUGH_SMALL_ITEMS, FEW_RATINGS = 0.1, 10
+# A floor under the pseudo-counts keeps log-gamma finite where a far quality rules out a level.
+LEAST_PSEUDO_COUNT = 1e-100
+
+
+def build_model(
+    catalogue: Catalogue, design: GroupedDesign | None, hyperpriors: Hyperpriors
+) -> pm.Model:
+    """Return the generative model."""
+    scale, rated = catalogue.scale, np.flatnonzero(totals(catalogue.counts) > 0)
+    counts, dim = catalogue.counts[rated], rated_dim(catalogue)
+    n = totals(counts)
+    coords = {"item": catalogue.items, dim: catalogue.items[rated], "level": scale.levels}
+    with new_model(coords | (design.coords if design else {})) as model:
+        shares, concentration, spread = add_hyperparameters(
+            Sample.of(catalogue), scale, hyperpriors
+        )
+        shift = pm.Data("offset", np.zeros(len(catalogue)), dims="item")[rated]
+        if design:
+            shift += _group_shift(design, hyperpriors, dim)
+        if catalogue.means_only:
+            nodes, weights = normal_nodes(NODES // 2 + 1 if has_quality(hyperpriors) else 1)
+            by_node = tilted(shares, shift[:, None] + spread * nodes, scale)
+            level, square, within = (
+                each @ weights for each in node_moments(by_node, concentration, scale)
+            )
+            size = pm.Data("n", n, dims=dim)
+            mean, variance = raw_mean_moments(level, square, within, size, scale)
+            low, span = scale.levels[0], np.ptp(scale.values)
+            observed = raw_means(counts, scale.values)
+            pm.Normal("mean", low + span * mean, span * variance**0.5, observed=observed, dims=dim)
+            return model
+        if has_quality(hyperpriors):
+            shift += spread * pm.Normal("quality", dims=dim)
+        pseudo_counts = concentration * tilted(shares, shift, scale) + LEAST_PSEUDO_COUNT
+        if len(scale) == 2:
+            down, up = pseudo_counts[:, 0], pseudo_counts[:, 1]
+            observe_counts("up", pm.BetaBinomial, n, counts[:, 1], (dim,), alpha=up, beta=down)
+        else:
+            family = pm.DirichletMultinomial
+            observe_counts("counts", family, n, counts, (dim, "level"), a=pseudo_counts)
+        return model
+
+
+def rated_dim(catalogue: Catalogue) -> str:
+    """Items without ratings are not observed, or pointwise checks would trip over them."""
+    return "item" if totals(catalogue.counts).all() else "rated_item"
+
+
+def _group_shift(design: GroupedDesign, hyperpriors: Hyperpriors, dim: str) -> Any:
+    given = add_group_hyperparameters(design, hyperpriors)
+    for column in design.groups:
+        sd, name = given[f"{column.dim}_sd"], f"{column.dim}_effect"
+        given[name] = pm.Normal(name, 0, sd, dims=column.dim, default_transform=NonCentred())
+        name = f"{column.dim}_item_share"
+        given[name] = pm.Data(name, column.shares, dims=column.dim)
+    for name, values in design.standardised.items():
+        given[f"{name}_standardised"] = pm.Data(f"{name}_standardised", values, dims=dim)
+    return design.shift(given, np.arange(len(design.catalogue)), sum_of_effects)
+
+
+def sum_of_effects(members: Any, effects: Any) -> Any:
+    entries = members.tocoo()
+    return add_rows(effects[:, None], entries.col, entries.row)[:, 0]
 
 
 def default_hyperpriors(
@@ -46,46 +109,29 @@ def _share_of_small_items(catalogue: Catalogue) -> float:
     return float(np.mean(n[n > 0] <= FEW_RATINGS))
 
 
-def build_model(
-    sample: Sample, scale: Scale, nodes: int, hyperpriors: Mapping[str, Any]
-) -> pm.Model:
-    """Return the model. With one node it is the Beta-binomial or Dirichlet-multinomial."""
-    qualities, node_weights = quality_grid(nodes)
-    with building(), pm.Model(coords={"level": scale.levels}, model=None) as model:
-        shares, concentration = base_dirichlet(sample, scale, hyperpriors)
-        if nodes > 1:
-            spread = add_variable("spread", hyperpriors["spread"], positive=True)
-            shares = tilted(shares, spread * qualities, scale)
-        shares = pt.atleast_2d(shares)
-        if sample.means_only:
-            design = np.zeros(len(sample.rows), np.int64)
-            total = means_log_likelihood(
-                sample, design, node_weights[None], shares, concentration, scale
-            )
-        else:
-            total = _log_likelihood(sample, shares, concentration, node_weights)
-        pm.Potential("ratings", total)
-    return model
+def has_quality(hyperpriors: Hyperpriors) -> bool:
+    spread = hyperpriors.get("spread", 0)
+    return not is_fixed(spread) or bool(np.any(spread))
 
 
-def tilted(shares: Any, shifts: Any, scale: Scale) -> Any:
-    """Return the shares by shift and level."""
-    return _normalised(tilted_logs(shares, shifts[:, None], scale.places, pt.log))
+def add_hyperparameters(whole: Sample, scale: Scale, hyperpriors: Hyperpriors) -> tuple[Any, ...]:
+    """Add an average item's shares and concentration, and quality's spread, to the open model."""
+    shares = _base_shares(whole, scale, hyperpriors)
+    concentration = add_variable("concentration", hyperpriors["concentration"], positive=True)
+    spread = 0.0
+    if "spread" in hyperpriors:
+        spread = add_variable("spread", hyperpriors["spread"], positive=has_quality(hyperpriors))
+    return shares, levelled_off(concentration), spread
 
 
-def _normalised(logs: Any) -> Any:
-    return pt.exp(logs - log_sum_exp(logs)[:, None])
+def add_group_hyperparameters(design: GroupedDesign, hyperpriors: Hyperpriors) -> dict[str, Any]:
+    return {
+        name: add_variable(name, hyperpriors[name], positive=name.endswith("_sd"))
+        for name in design.default_hyperpriors()
+    }
 
 
-def base_dirichlet(sample: Sample, scale: Scale, hyperpriors: Mapping[str, Any]) -> tuple[Any, Any]:
-    """Add the shares and the concentration of an item of average quality to the open model."""
-    shares = _base_shares(sample, scale, hyperpriors)
-    return shares, usable(
-        add_variable("concentration", hyperpriors["concentration"], positive=True)
-    )
-
-
-def _base_shares(sample: Sample, scale: Scale, hyperpriors: Mapping[str, Any]) -> Any:
+def _base_shares(whole: Sample, scale: Scale, hyperpriors: Hyperpriors) -> Any:
     if "shares" in hyperpriors:
         given = hyperpriors["shares"]
         shares = add_variable("shares", given, dims="level", positive=True)
@@ -95,15 +141,15 @@ def _base_shares(sample: Sample, scale: Scale, hyperpriors: Mapping[str, Any]) -
         return shares
     # Many levels cannot each have a parameter. The pooled histogram gives the fine shape, such as
     # heaps at round numbers, and two parameters move and narrow it. Means have no such shape.
-    pooled = (sample.weights * np.minimum(1, 10 / totals(sample.rows))) @ sample.rows
+    pooled = (whole.weights * np.minimum(1, 10 / totals(whole.rows))) @ whole.rows
     pooled += 5 / len(pooled)
     centred = scale.places - raw_means(pooled, scale.places)
     even = np.ones(len(scale))
     standard = centred / np.sqrt(
-        np.cov(centred, aweights=even if sample.means_only else pooled, ddof=0)
+        np.cov(centred, aweights=even if whole.means_only else pooled, ddof=0)
     )
     # Starting from the right mean keeps the search from a false mode, where items are all 1 or 5.
-    shape = expected_histograms(pooled[None], even, scale)[0] if sample.means_only else pooled
+    shape = expected_histograms(pooled[None], even, scale)[0] if whole.means_only else pooled
     location = add_variable("location", hyperpriors["location"])
     sharpness = add_variable("sharpness", hyperpriors["sharpness"], positive=True)
     # A tilt must be able to revive any level, so the narrowing stops short of underflow.
@@ -113,59 +159,23 @@ def _base_shares(sample: Sample, scale: Scale, hyperpriors: Mapping[str, Any]) -
     return pm.Deterministic("shares", shares, dims="level")
 
 
-def log_terms(sample: Sample, shares: Any, concentration: Any) -> tuple[Any, Any]:
-    """Return the likelihood's numerators by pair and node, and the sum of its denominators."""
-    sizes = Terms.of(totals(sample.rows)[:, None])
-    by_size = _with_orderings(sizes, concentration[None, None])
-    # The floor keeps log-gamma and its gradient finite where a far node rules out a level.
-    by_pair = _with_orderings(sample.terms, concentration * shares.T + 1e-100)
-    return by_pair, (_uses(sizes, sample.weights) * by_size[:, 0]).sum()
+def tilted(shares: Any, shifts: Any, scale: Scale) -> Any:
+    """Return the shares after each shift, with the levels as a new last axis."""
+    return _normalised(tilted_logs(shares, shifts[..., None], scale.places, pt.log))
 
 
-def _log_likelihood(sample: Sample, shares: Any, concentration: Any, node_weights: Floats) -> Any:
-    """Return the log probability of all counts. Shares are by node and level."""
-    by_pair, denominators = log_terms(sample, shares, concentration)
-    if len(node_weights) == 1:
-        return (_uses(sample.terms, sample.weights) * by_pair[:, 0]).sum() - denominators
-    by_node = add_rows(by_pair, sample.terms.pair_of, sample.terms.row_of) + np.log(node_weights)
-    return (sample.weights * log_sum_exp(by_node)).sum() - denominators
+def _normalised(logs: Any) -> Any:
+    return pt.exp(logs - log_sum_exp(logs)[..., None])
 
 
-def means_log_likelihood(
-    sample: Sample, design: Ints, node_weights: Any, shares: Any, concentration: Any, scale: Scale
-) -> Any:
-    """Take each row's raw mean as normal, with the mean and variance that the model gives it.
+def node_moments(shares: Any, concentration: Any, scale: Scale) -> tuple[Any, Any, Any]:
+    """Return a rating's mean, its mean square and its variance within an item, from 0 to 1."""
+    level, square = ((shares * scale.places**power).sum(axis=-1) for power in (1, 2))
+    return level, square, (square - level**2) * concentration / (concentration + 1)
 
-    `node_weights` are by design and node. Rows of one design and size share their terms.
-    """
-    n, means = totals(sample.rows), raw_means(sample.rows, scale.places)
-    first, cell = distinct_rows([design, n])
-    items = np.bincount(cell, sample.weights)
-    centre = np.bincount(cell, sample.weights * means) / items
-    scatter = np.bincount(cell, sample.weights * (means - centre[cell]) ** 2)
 
-    level, square = ((shares * scale.places**power).sum(axis=1) for power in (1, 2))
-    within = (square - level**2) * concentration / (concentration + 1)
-    mean, within, square = (
-        pt.dot(node_weights, each)[design[first]] for each in (level, within, square)
-    )
+def raw_mean_moments(mean: Any, square: Any, within: Any, n: Any, scale: Scale) -> tuple[Any, Any]:
+    """Return the mean and variance of the mean of `n` ratings, from averaged `node_moments`."""
     # Raw means move in steps, which keeps a catalogue of equal means from fitting with no variance.
-    steps = (np.diff(scale.places).min() / np.maximum(n[first], 1)) ** 2 / 12
-    variance = square - mean**2 - within + within / n[first] + steps
-    squares = scatter + items * (centre - mean) ** 2
-    return -(items * pt.log(2 * np.pi * variance) + squares / variance).sum() / 2
-
-
-def _with_orderings(terms: Terms, pseudo_counts: Any) -> Any:
-    """Return log Γ(a + count) - log Γ(a) - log count! by pair and node, from `a` by level and node.
-
-    The last term is from the multinomial coefficient, and keeps the sums small enough to be exact.
-    """
-    before = pt.gammaln(pseudo_counts)[terms.levels]
-    rising = pt.gammaln(pseudo_counts[terms.levels] + terms.counts[:, None]) - before
-    return rising - gammaln(terms.counts + 1)[:, None]
-
-
-def _uses(terms: Terms, weights: Floats) -> Floats:
-    """Return how many items have each pair."""
-    return np.bincount(terms.pair_of, weights[terms.row_of]).astype(np.float64)
+    steps = (np.diff(scale.places).min() / n.clip(1, np.inf)) ** 2 / 12
+    return mean, square - mean**2 - within + within / n + steps

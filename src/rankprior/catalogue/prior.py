@@ -1,22 +1,29 @@
-"""The prior as a value: an array of Dirichlets."""
+"""The prior as a value: an array of Dirichlets. To ranking it is an `ItemModel`."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self, Unpack
 
 import numpy as np
 
 from rankprior.arrays import Floats, Ints, distinct_rows, frozen, in_blocks, ratio
+from rankprior.catalogue.condensing import read_draws
+from rankprior.catalogue.dirichlets import mixture_betas, textbook_dirichlets
 from rankprior.catalogue.grouping import Grouping
 from rankprior.catalogue.migration import from_version_1
 from rankprior.catalogue.quality import BLOCK, Quality
 from rankprior.counts.catalogue import Catalogue, expected_histograms, totals
+from rankprior.counts.reading.options import PriorOptions
 from rankprior.counts.weighting import Weighting
 from rankprior.errors import InputError
 from rankprior.io.atomic import PathLike
-from rankprior.io.numbers import VOTE_WORDS
+from rankprior.io.sources import Source
+from rankprior.ranking.criteria import by_level
+from rankprior.ranking.draws import BLOCK as SIMULATION_BLOCK
+from rankprior.ranking.draws import at_random_draw, draw_gammas
 from rankprior.scale import Scale
+from rankprior.signatures import with_options
 from rankprior.storage import write_json
 
 FORMAT, VERSION = "rankprior.prior", 2
@@ -33,8 +40,8 @@ class Prior:
     scale
         The rating levels.
     pseudo_counts
-        Dirichlet parameters by point, node and level. Points are equally likely values of the
-        hyperparameters; nodes are grades of hidden quality. A Beta prior has one of each.
+        Dirichlet parameters by draw, node and level. Draws are equally likely values of the
+        hyperparameters, and quadrature nodes are grades of quality. A Beta prior has one of each.
         Several nodes must be the grid of tilts that `fit_prior` makes.
     node_weights
         The probability of each node.
@@ -64,7 +71,7 @@ class Prior:
             or counts.shape[1:] != (len(weights), len(self.scale))
             or not counts.size
         ):
-            raise InputError("A prior needs one pseudo-count per point, node and level.")
+            raise InputError("A prior needs one pseudo-count per draw, node and level.")
         if not (np.isfinite(counts).all() and (counts > 0).all()):
             raise InputError("Every pseudo-count must be positive and finite.")
         if counts.max(axis=-1).min() < LEAST_COUNT or counts.max() > MOST_COUNT:
@@ -87,9 +94,57 @@ class Prior:
 
     @classmethod
     def from_counts(cls, pseudo_counts: Mapping[Any, float]) -> "Prior":
-        """Make a prior from pretend ratings per level, such as `{"up": 4, "down": 10}`."""
+        """Make a prior from pretend ratings per level, by hand.
+
+        Parameters
+        ----------
+        pseudo_counts
+            A positive number for each level, such as `{"up": 4, "down": 10}`.
+
+        Returns
+        -------
+        Prior
+            One Beta or Dirichlet.
+
+        Examples
+        --------
+        >>> import rankprior as rp
+        >>> rp.Prior.from_counts({"up": 4, "down": 10})
+        Prior worth 14 votes at 29%
+        """
         levels, counts = zip(*sorted(by_level(pseudo_counts).items()), strict=True)
         return cls(Scale(levels), np.array([[counts]]), np.ones(1))
+
+    @classmethod
+    @with_options
+    def from_idata(
+        cls, idata: Any, source: Source = None, **options: Unpack[PriorOptions]
+    ) -> "Prior":
+        """Make a prior from draws that you sampled yourself. Their convergence is not checked.
+
+        Parameters
+        ----------
+        idata
+            The result of `pm.sample` on a model that has the named variables of `prior_model`:
+            `shares` and `concentration`, and perhaps `spread` and `offset`.
+        source
+            What the model was built from. It is needed for groups, covariates, weights and decay.
+        **options
+            Those that the model was built with.
+
+        Returns
+        -------
+        Prior
+            It ranks, saves and simulates like a fitted one.
+
+        Examples
+        --------
+        >>> import rankprior as rp
+        >>> idata = rp.fit_prior("examples/thermoses.csv").idata
+        >>> round(rp.Prior.from_idata(idata).mean, 1)
+        4.6
+        """
+        return read_draws(idata, source, options).condensed(cls)
 
     @cached_property
     def shares(self) -> Floats:
@@ -114,12 +169,12 @@ class Prior:
 
     @cached_property
     def strengths(self) -> Floats:
-        """The strength under each point alone."""
+        """The strength under each draw alone."""
         return ratio(*self._variances, np.inf)
 
     @property
     def _variances(self) -> tuple[Floats, Floats]:
-        """The variance of ratings within an item and of true means between items, by point."""
+        """The variance of ratings within an item and of true means between items, by draw."""
         values = self.scale.values - self.mean
         means = self._node_shares @ values
         variances = self._node_shares @ values**2 - means**2
@@ -133,7 +188,15 @@ class Prior:
     def with_strength(self, strength: float) -> "Prior":
         """Return one Dirichlet with the same expected shares, worth `strength` ratings.
 
-        It has no groups, and its scores are damped means.
+        Parameters
+        ----------
+        strength
+            The sum of its pseudo-counts.
+
+        Returns
+        -------
+        Prior
+            It has no groups, and its scores are damped means.
         """
         if not 0 < strength < np.inf:
             raise InputError(f"The strength must be positive and finite; got {strength}.")
@@ -146,39 +209,26 @@ class Prior:
         return self.grouping.place(catalogue) if self.grouping else np.empty((len(catalogue), 0))
 
     def histograms(self, catalogue: Catalogue) -> Floats:
-        """Return the counts or, where only means are known, those that this prior expects."""
         if not catalogue.means_only:
             return catalogue.counts
         shares = self.quality.shares.mean(axis=0) if self.quality else self.shares
         return expected_histograms(catalogue.counts, shares, self.scale)
 
-    def evidence(self, catalogue: Catalogue) -> Floats:
+    def statistics(self, catalogue: Catalogue) -> Floats:
         """Return each item's counts and, under groups, its offset and that one's variance."""
         counts = self.histograms(catalogue)
         return np.hstack([counts, self.place(catalogue)]) if self.grouping else counts
 
-    def bare_evidence(self, counts: Floats) -> Floats:
-        """Return the evidence of items that have these counts and no other columns."""
-        return self.evidence(Catalogue.bare(counts, self.scale))
-
-    def distinct_evidence(self, catalogue: Catalogue) -> tuple[Floats, Ints]:
-        """Return the distinct rows of evidence, and which of them each item has."""
+    def distinct_statistics(self, catalogue: Catalogue) -> tuple[Floats, Ints]:
         if self.grouping is None:
             rows, which = catalogue.distinct
             distinct = replace(Catalogue.bare(rows, self.scale), means_only=catalogue.means_only)
-            return self.evidence(distinct), which
-        rows = self.evidence(catalogue)
+            return self.statistics(distinct), which
+        rows = self.statistics(catalogue)
         first, which = distinct_rows(rows.T)
         return rows[first], which
 
-    def statistics(self, rows: Floats) -> tuple[Floats, Floats, Floats]:
-        """Return all that rows of evidence say of quality: count, mean from 0 to 1, and offset."""
-        counts, heights = rows[:, : len(self.scale)], self.scale.values - self.scale.levels[0]
-        n = totals(counts)
-        return n, ratio(counts @ heights, n * heights[-1], 0), rows[:, len(self.scale) :]
-
     def unrated_means(self, rows: Floats) -> Floats:
-        """Return the expected rating of each row of evidence before any of its ratings."""
         if self.grouping is None:
             return np.full(len(rows), self.mean)
         placed = rows[:, len(self.scale) :]
@@ -187,35 +237,64 @@ class Prior:
         return self.expected(unrated, self.scale.values)[which]
 
     def expected(self, rows: Floats, values: Floats) -> Floats:
-        """Return each row's posterior mean of `values`, which has the levels as its first axis."""
         columns, quality = values.reshape(len(values), -1), self.quality
         concentrations = self.pseudo_counts[:, 0].sum(axis=-1)
         by_node = (quality.node_shares if quality else self._node_shares) @ columns
 
         def block(at: slice) -> Floats:
-            n, means, placed = self.statistics(rows[at])
-            usual = quality.averages(n, means, placed, by_node) if quality else by_node[:, 0]
-            weights = 1 / (concentrations + n[:, None]) / len(concentrations)
-            own = weights.sum(axis=1)[:, None] * (rows[at, : len(values)] @ columns)
-            return own + ((weights * concentrations)[:, None] @ usual)[:, 0]
+            counts, usual = rows[at, : len(values)], by_node[:, 0]
+            if quality:
+                usual = quality.averages(*quality.statistics(rows[at]), by_node)
+            weights = 1 / (concentrations + totals(counts)[:, None]) / len(concentrations)
+            from_ratings = weights.sum(axis=1)[:, None] * (counts @ columns)
+            return from_ratings + ((weights * concentrations)[:, None] @ usual)[:, 0]
 
         found = np.concatenate(in_blocks(block, len(rows), BLOCK // by_node[:, 0].size + 1))
         return found.reshape(len(rows), *values.shape[1:])
 
     def predictive(self, rows: Floats) -> Floats:
-        """Return, for each row of evidence, the chance that its next rating is of each level."""
+        """Return, for each row of statistics, the chance that its next rating is of each level."""
         return self.expected(rows, np.eye(len(self.scale)))
 
-    def at_random_point(self, rng: np.random.Generator) -> "Prior":
-        return self if len(self.points) == 1 else self.points[rng.integers(len(self.points))]
+    def dirichlets(self, rows: Floats, utilities: Floats) -> tuple[Floats, Floats]:
+        if self.quality is None:
+            return textbook_dirichlets(self.pseudo_counts[:, 0], rows, utilities)
+        return mixture_betas(self.quality, self.strengths, rows, utilities)
+
+    @property
+    def n_draws(self) -> int:
+        return len(self.pseudo_counts)
+
+    @property
+    def n_outcomes(self) -> int:
+        return 2 if self.quality else len(self.scale)
 
     @cached_property
-    def points(self) -> list["Prior"]:
-        """The prior under each value of the hyperparameters."""
-        return [replace(self, pseudo_counts=point[None]) for point in self.pseudo_counts]
+    def by_draw(self) -> list[Self]:
+        return [replace(self, pseudo_counts=draw[None]) for draw in self.pseudo_counts]
+
+    def draw_shares(self, placed: Floats, rng: np.random.Generator) -> Floats:
+        """Draw the true shares of the levels for new items, from the model itself."""
+        prior, step = at_random_draw(self, rng), SIMULATION_BLOCK // len(self.scale)
+
+        def block(part: Floats) -> Floats:
+            if (quality := prior.quality) is None:
+                return draw_gammas(prior.pseudo_counts[0].repeat(len(part), axis=0), rng)
+            offsets, doubts = part.T if part.size else (0, 0)
+            shifts = rng.normal(offsets, np.sqrt(quality.spreads**2 + doubts), (1, len(part)))
+            return draw_gammas(quality.concentrations * quality.at(shifts)[0], rng)
+
+        gammas = np.vstack([block(placed[at : at + step]) for at in range(0, len(placed), step)])
+        return gammas / gammas.sum(axis=1, keepdims=True)
 
     def save(self, path: PathLike) -> None:
-        """Write the prior as JSON."""
+        """Write the prior as JSON.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        """
         write_json(path, FORMAT, VERSION, self.to_dict())
 
     def to_dict(self) -> dict[str, Any]:
@@ -269,17 +348,3 @@ def _percent(share: float) -> str:
     """Show enough digits that a rare event does not read as 0% or 100%."""
     digits = int(np.clip(-np.log10(max(min(share, 1 - share), 1e-9)), 0, 6))
     return f"{share:.{digits}%}"
-
-
-def by_level(values: Mapping[Any, Any]) -> dict[float, float]:
-    """Read a mapping whose keys are levels: numbers, or words such as up and down."""
-    try:
-        read = {
-            float(VOTE_WORDS.get(str(level).strip().casefold(), level)): float(value)
-            for level, value in values.items()
-        }
-    except (AttributeError, TypeError, ValueError):
-        read = {}
-    if not read or len(read) != len(values):
-        raise InputError(f"Expected one number per level, as in {{1: 2, 2: 0.5}}; got {values!r}.")
-    return read

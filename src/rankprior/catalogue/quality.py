@@ -4,22 +4,21 @@ The log likelihood of a tilt is linear in the sum. So a higher sum moves weight 
 nodes, on any grid, and that is why raising a rating cannot lower a score.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from rankprior.arrays import Floats, distinct_rows
-from rankprior.catalogue.evidence import (
-    GRID_REACH,
-    LEAST_SHARE,
-    quality_grid,
-    tilt_per_logit,
-    tilted_logs,
-)
+from rankprior.arrays import Floats, distinct_rows, ratio
+from rankprior.counts.catalogue import totals
+from rankprior.inference.quadrature import REACH, normal_nodes
 
-FEWEST_NODES = 11
+# A floor that keeps every pseudo-count positive.
+LEAST_SHARE = 1e-280
+NODES, FEWEST_NODES = 41, 11
 # The scoring grid is even over the prior's bulk, and then stretches to 7 times as far, where
 # items lie that are unlike any in the catalogue.
 STRETCH, MOST_SCORING_NODES = 2.7, 401
@@ -30,9 +29,34 @@ BLOCK = 100_000
 FEW_ROWS = 2000
 
 
+# These three use only operators that NumPy and PyTensor share, and serve the PyMC model too.
+
+
+def levelled_off(concentration: Any) -> Any:
+    """Level off near 1e8, where items are alike to four digits and log-gamma loses its own."""
+    return concentration / (1 + concentration / 1e8)
+
+
+def tilted_logs(shares: Any, shifts: Any, places: Floats, log: Callable[[Any], Any]) -> Any:
+    """Return the log shares after each shift, up to a constant. Levels are the last axis."""
+    return log(shares) + shifts * tilt_per_logit(shares, places) * places
+
+
+def tilt_per_logit(shares: Any, places: Floats) -> Any:
+    """Return the tilt that moves the mean as far as one logit on each cumulative share would.
+
+    Shifts then mean the same on any scale, and on two levels they are plain logits.
+    """
+    up_to = shares.cumsum(axis=-1)[..., :-1]
+    beyond = shares[..., ::-1].cumsum(axis=-1)[..., -2::-1]
+    centred = places - (shares * places).sum(axis=-1, keepdims=True)
+    variance = (shares * centred**2).sum(axis=-1, keepdims=True)
+    return (up_to * beyond * np.diff(places)).sum(axis=-1, keepdims=True) / variance
+
+
 @dataclass(frozen=True, eq=False)
 class Quality:
-    """The mixture's hyperparameters by point. `places` are the levels, from 0 to 1.
+    """The mixture's hyperparameters by draw. `places` are the levels, from 0 to 1.
 
     `reach` is about the furthest that groups and covariates shift an item.
     """
@@ -44,12 +68,12 @@ class Quality:
     reach: float = 0.0
 
     def pseudo_counts(self, nodes: int) -> Floats:
-        """Return the Dirichlets by point, node and level, on an even grid of quality."""
-        shares = self.at(np.outer(self.spreads, quality_grid(nodes)[0]))
+        """Return the Dirichlets by draw, node and level, on an even grid of quality."""
+        shares = self.at(np.outer(self.spreads, normal_nodes(nodes)[0]))
         return self.concentrations[:, None, None] * shares
 
     def at(self, shifts: Floats) -> Floats:
-        """Return the expected shares by point, shift and level."""
+        """Return the expected shares by draw, shift and level."""
         return softmax(self._logs_at(shifts), axis=-1).clip(min=LEAST_SHARE)
 
     def _logs_at(self, shifts: Floats) -> Floats:
@@ -61,7 +85,7 @@ class Quality:
     ) -> "Quality | None":
         """Return the hyperparameters that give these Dirichlets, if any do."""
         nodes = len(node_weights)
-        qualities, weights = quality_grid(nodes)
+        qualities, weights = normal_nodes(nodes)
         if nodes < FEWEST_NODES or not np.allclose(node_weights, weights, rtol=1e-6, atol=0):
             return None
         middle, above = pseudo_counts[:, nodes // 2], pseudo_counts[:, nodes // 2 + 1]
@@ -78,15 +102,23 @@ class Quality:
 
     @cached_property
     def node_shares(self) -> Floats:
-        """The expected shares by point, scoring node and level."""
+        """The expected shares by draw, scoring node and level."""
         return self.at(self._grid[0])
 
+    def statistics(self, rows: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return all that rows say of quality: count, mean from 0 to 1, and offset."""
+        counts, placed = np.hsplit(rows, [len(self.places)])
+        n = totals(counts)
+        # In steps of the scale, equal sums stay equal to the last bit.
+        heights = (self.places / np.diff(self.places).min()).round(9)
+        return n, ratio(counts @ heights, n * heights[-1], 0), placed
+
     def variances_at(self, means: Floats) -> Floats:
-        """Return, by row and point, the variance of ratings at the quality that has each mean."""
+        """Return, by row and draw, the variance of ratings at the quality that has each mean."""
         return np.array([np.interp(means, *curve) for curve in self._variance_curves]).T
 
     def averages(self, n: Floats, means: Floats, placed: Floats, values: Floats) -> Floats:
-        """Average values by point, node and kind over each row's posterior, for each point.
+        """Average values by draw, node and kind over each row's posterior, for each draw.
 
         `means` are on `places`, and `placed` has offsets and their variances, or no columns.
         """
@@ -131,9 +163,9 @@ class Quality:
         return self._unrated_means(np.zeros((1, 2)))
 
     def _averages(self, n: Floats, means: Floats, placed: Floats, values: Floats) -> Floats:
-        """Counts reweight the nodes within a point only.
+        """Counts reweight the nodes within a draw only.
 
-        The points were learned from these same ratings, so reweighting them too would count each
+        The draws were learned from these same ratings, so reweighting them too would count each
         item twice.
         """
         offsets, doubts = placed.T if placed.size else (0, 0)
@@ -160,8 +192,8 @@ class Quality:
 
     @cached_property
     def _grid(self) -> tuple[Floats, Floats]:
-        """Shifts by point and node, and the log of the width that each stands for."""
-        bulk = GRID_REACH * self._deviations + self.reach
+        """Shifts by draw and node, and the log of the width that each stands for."""
+        bulk = REACH * self._deviations + self.reach
         # Ratings tell no more than `concentration` independent ones, each a third of a unit.
         step = 1 / np.sqrt(4 / self._deviations**2 + self.concentrations / 3)
         half = int(min(STRETCH * np.quantile(bulk / step, 0.9) + 1, MOST_SCORING_NODES // 2))
@@ -170,7 +202,7 @@ class Quality:
 
     @cached_property
     def _coefficients(self) -> Floats:
-        """By point, term and node, what each of a row's terms adds to a node's log weight."""
+        """By draw, term and node, what each of a row's terms adds to a node's log weight."""
         shifts, widths = self._grid
         tilts = shifts * tilt_per_logit(self.shares, self.places)
         normalisers = logsumexp(self._logs_at(shifts), axis=-1)
@@ -191,6 +223,6 @@ class Quality:
     def _variance_curves(self) -> list[tuple[Floats, Floats]]:
         variances = (self.node_shares @ self.places**2 - self._node_means**2).clip(min=0)
         return [
-            (np.r_[0, np.maximum.accumulate(means), 1], np.r_[0, own, 0])
-            for means, own in zip(self._node_means, variances, strict=True)
+            (np.r_[0, np.maximum.accumulate(means), 1], np.r_[0, curve, 0])
+            for means, curve in zip(self._node_means, variances, strict=True)
         ]

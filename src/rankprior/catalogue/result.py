@@ -1,9 +1,9 @@
-"""A fitted prior with the evidence that it can be trusted, and its saved form."""
+"""A fitted prior with its diagnostics, and its saved form."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 from rankprior.catalogue.prior import FORMAT, VERSION, Prior
 from rankprior.errors import InputError
 from rankprior.inference.diagnostics import Diagnostics
-from rankprior.inference.idata import as_tree, parameter_table
+from rankprior.inference.idata import Deferred, as_tree, parameter_table
 from rankprior.io.atomic import PathLike
 from rankprior.io.printing import Parts, Printable
 from rankprior.storage import decoding, read_json, write_json
@@ -52,20 +52,24 @@ class PriorFit(Printable):
     items: int
     items_used: int
     distinguishable: bool
-    _idata: Callable[[], "xr.DataTree"]
-    _model: "pm.Model | None" = None
+    _shared: Deferred["xr.DataTree"]
+    _idata: Deferred["xr.DataTree"] | None = None
+    _model: Deferred["pm.Model"] | None = None
 
-    @cached_property
+    @property
     def idata(self) -> "xr.DataTree":
-        """Draws of the hyperparameters, for ArviZ."""
-        return self._idata()
+        """The draws and the data, for ArviZ and PyMC. A saved fit has the hyperparameters alone.
+
+        Each item's `quality` and log likelihood are computed when first read.
+        """
+        return (self._idata or self._shared).value
 
     @property
     def model(self) -> "pm.Model":
         """The PyMC model that was fitted."""
         if self._model is None:
             raise AttributeError("A saved fit holds no ratings, and so no model. Fit it again.")
-        return self._model
+        return self._model.value
 
     @property
     def effects(self) -> pd.DataFrame:
@@ -74,18 +78,18 @@ class PriorFit(Printable):
         if grouping is None:
             raise AttributeError("This prior was fitted without groups or covariates.")
         tables = []
-        for name, own in grouping.groups.items():
-            placed = np.column_stack([np.add(own.shifts, own.baseline), own.variances])
+        for name, effects in grouping.groups.items():
+            placed = np.column_stack([np.add(effects.shifts, effects.baseline), effects.variances])
             unrated = np.hstack([np.zeros((len(placed), len(prior.scale))), placed])
             columns = {
                 "shift": placed[:, 0],
                 "sd": np.sqrt(placed[:, 1]),
                 "score": prior.expected(unrated, prior.scale.values),
             }
-            tables.append(pd.DataFrame({"column": name, "group": own.labels, **columns}))
+            tables.append(pd.DataFrame({"column": name, "group": effects.labels, **columns}))
         tables += [
-            pd.DataFrame({"column": [name], "shift": own.per_unit})
-            for name, own in grouping.covariates.items()
+            pd.DataFrame({"column": [name], "shift": slope.per_unit})
+            for name, slope in grouping.covariates.items()
         ]
         return pd.concat(tables, ignore_index=True)
 
@@ -96,19 +100,32 @@ class PriorFit(Printable):
         return f"{self.prior}, learned from {sample}{self.items:,} rated items. {self.diagnostics}"
 
     def summary(self, interval: float = 0.9) -> pd.DataFrame:
-        """Return each hyperparameter's mean and interval."""
-        return parameter_table(self.idata, self.hyperpriors, interval)
+        """Summarise the hyperparameters.
+
+        Parameters
+        ----------
+        interval
+            The probability between `lower` and `upper`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each `parameter` with its `mean`, `lower` and `upper`.
+        """
+        return parameter_table(self._shared.value, self.hyperpriors, interval)
 
     def _parts(self) -> Parts:
         return [self.description, *[INDISTINGUISHABLE] * (not self.distinguishable), self.summary()]
 
     def save(self, path: PathLike) -> None:
-        """Write the prior, the diagnostics and the draws as JSON."""
-        draws = {
-            str(name): values
-            for name, values in self.idata["posterior"].data_vars.items()
-            if not str(name).endswith(("__", "_z"))
-        }
+        """Write the prior, the diagnostics and the hyperparameters' draws as JSON.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        """
+        draws: Any = self._shared.value["posterior"].data_vars
         fit = {
             "diagnostics": asdict(self.diagnostics),
             "hyperpriors": dict(self.hyperpriors),
@@ -139,7 +156,7 @@ def load_prior(path: PathLike, document: Mapping[str, Any]) -> Prior | PriorFit:
         fit = {**document["fit"], "diagnostics": Diagnostics(**document["fit"]["diagnostics"])}
         draws, dims = document["posterior"]["draws"], document["posterior"]["dims"]
         coords = document["posterior"]["coords"]
-        return PriorFit(prior, **fit, _idata=lambda: as_tree(draws, dims, coords))
+        return PriorFit(prior, **fit, _shared=Deferred(partial(as_tree, draws, dims, coords)))
 
 
 def as_prior(given: PriorLike) -> Prior:

@@ -31,9 +31,12 @@ class Terms:
     pair_of: Ints
 
     @classmethod
-    def of(cls, rows: Floats) -> "Terms":
+    def of(cls, rows: Floats, kinds: Ints | None = None) -> "Terms":
+        """Rows of different `kinds` share no pairs: each kind has a run of levels to itself."""
         row_of, level = np.nonzero(rows)
         counts = rows[row_of, level]
+        if kinds is not None:
+            level = level + rows.shape[1] * kinds[row_of]
         positions, pair_of = distinct_rows([level, counts])
         return cls(level[positions], counts[positions], row_of, pair_of)
 

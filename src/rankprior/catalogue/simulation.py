@@ -20,14 +20,14 @@ from rankprior.catalogue.evaluation.methods import (
 from rankprior.catalogue.fit import fit_prior
 from rankprior.catalogue.prior import Prior
 from rankprior.catalogue.result import PriorLike, as_prior
-from rankprior.counts.catalogue import Catalogue, empty_counts, totals
+from rankprior.counts.catalogue import Catalogue, empty_counts, nameless, totals
 from rankprior.counts.reading.options import ReadOptions
 from rankprior.errors import InputError, listing, require_at_least, require_choice
 from rankprior.io.ids import id_text
 from rankprior.io.options import given_options, split_list
 from rankprior.io.sources import Source
 from rankprior.ranking.criteria import CLASSIC
-from rankprior.ranking.draws import draw_shares, draw_utilities
+from rankprior.ranking.draws import draw_utilities
 from rankprior.signatures import with_options
 
 FOUND_AT = 20
@@ -91,7 +91,7 @@ def catalogue(
 
 def true_shares(prior: Prior, items: int, rng: np.random.Generator) -> Floats:
     unrated = Catalogue.bare(empty_counts(items, prior.scale), prior.scale)
-    return draw_shares(prior, prior.place(unrated), rng)
+    return prior.draw_shares(prior.place(unrated), rng)
 
 
 def marketplace(
@@ -167,7 +167,7 @@ class _Market:
     def run(self, policy: str, rng: np.random.Generator) -> dict[str, Any]:
         values, attention = self.prior.scale.values, self.attention / self.attention.sum()
         truth, arrival = self.shares @ values, self.steps // 4
-        rows = np.array(self.prior.bare_evidence(self.start.astype(float)))
+        rows = np.array(self.prior.statistics(nameless(self.start.astype(float), self.prior.scale)))
         counts, regret, buried = rows[:, : len(values)], 0.0, 0
         for step in range(self.steps):
             listed = len(truth) - (step < arrival)

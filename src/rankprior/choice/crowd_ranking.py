@@ -1,6 +1,5 @@
 """Rankings as the crowd sees them, without forming all pairs."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,45 +9,40 @@ from scipy.special import erf
 from rankprior.arrays import Floats, Ints, in_blocks
 from rankprior.choice.options import DISPLAYS, Display
 from rankprior.choice.pairs import Pairs, above_each_level
-from rankprior.choice.prediction import predicted_shares
-from rankprior.choice.result import ChoiceFit, Model, as_choice_fit, shipped_for
+from rankprior.choice.prediction import Coverage, Crowd, predicted_shares
 from rankprior.counts.catalogue import Catalogue, raw_means, totals
-from rankprior.counts.reading.options import ReadOptions
-from rankprior.counts.reading.read import Expected, read_expecting
 from rankprior.counts.scores import as_votes
 from rankprior.errors import require_choice
 from rankprior.io.ids import sort_order, stated_order
 from rankprior.io.other_columns import beside
-from rankprior.io.sources import Source
 from rankprior.ranking.table import best_first
 
 SIZE_BANDS, RIVALS_PER_BAND = 12, 20
 
 
 def crowd_ranking(
-    model: Model, source: Source, display: Display | None, options: ReadOptions
+    fit: Crowd, coverage: Coverage, catalogue: Catalogue, display: Display | None
 ) -> pd.DataFrame:
     """Score each distinct row against a panel of rivals that stands for the catalogue."""
-    fit, catalogue = _read(model, source, options)
     rows, which = catalogue.distinct
     n, means = totals(rows), raw_means(rows, catalogue.scale.values)
     rivals = _rivals(n, np.nan_to_num(means), which)
     even = {**fit.typical, "side_bias": 0.0}
 
     def wins(at: slice) -> Floats:
-        own = rows[at]
+        shown = rows[at]
         places = np.array(
             [
-                np.repeat(np.arange(len(own)), len(rivals)),
-                np.tile(len(own) + np.arange(len(rivals)), len(own)),
+                np.repeat(np.arange(len(shown)), len(rivals)),
+                np.tile(len(shown) + np.arange(len(rivals)), len(shown)),
             ]
         )
-        pairs = _pairs(np.vstack([own, rows[rivals]]), places, catalogue, fit, display)
-        return fit.structure.share(even, pairs, erf).reshape(len(own), -1).mean(axis=1)
+        pairs = _pairs(np.vstack([shown, rows[rivals]]), places, catalogue, fit, display)
+        return fit.structure.share(even, pairs, erf).reshape(len(shown), -1).mean(axis=1)
 
     score = np.concatenate(in_blocks(wins, len(rows), 200)) if len(rows) else np.empty(0)
     order = best_first(score, n, which, sort_order(catalogue.items))
-    outside = fit.coverage.misses(
+    outside = coverage.misses(
         _pairs(rows, np.tile(np.arange(len(rows)), (2, 1)), catalogue, fit, display)
     )
     columns = {"score": score, "n": n, "raw_mean": means, "extrapolated": outside}
@@ -60,32 +54,22 @@ def crowd_ranking(
 
 
 def inversions(
-    model: Model, ranking: Source, display: Display | None, options: ReadOptions
+    fit: Crowd, coverage: Coverage, catalogue: Catalogue, display: Display | None
 ) -> pd.DataFrame:
     """Compare each item of a table with the next, showing them in either order."""
-    fit, catalogue = _read(model, ranking, options, in_order=True)
     catalogue = catalogue.take(stated_order(catalogue.items, catalogue.attributes, "The ranking"))
     upper = np.arange(max(len(catalogue) - 1, 0))
     pairs = _pairs(catalogue.counts, np.array([upper + 1, upper]), catalogue, fit, display)
-    even = replace(fit, draws={**fit.draws, "side_bias": 0 * fit.draws["side_bias"]})
+    even = Crowd(fit.structure, {**fit.draws, "side_bias": 0 * fit.draws["side_bias"]})
     upper = upper[fit.structure.share(even.typical, pairs, erf) > 0.5]
     n, means = totals(catalogue.counts), raw_means(catalogue.counts, catalogue.scale.values)
     columns: dict[str, Any] = {"rank": upper + 1}
     for prefix, at in (("", upper), ("next_", upper + 1)):
-        own = {"item": catalogue.items.take(at), "raw_mean": means[at], "n": n[at]}
-        columns |= {prefix + name: values for name, values in own.items()}
-    shares = predicted_shares(even, pairs.take(upper)).rename(columns={"p_a": "p_next"})
+        shown = {"item": catalogue.items.take(at), "raw_mean": means[at], "n": n[at]}
+        columns |= {prefix + name: values for name, values in shown.items()}
+    shares = predicted_shares(even, coverage, pairs.take(upper)).rename(columns={"p_a": "p_next"})
     table = pd.DataFrame(columns).join(shares).query("p_next > 0.5")
     return table.sort_values("p_next", ascending=False, kind="stable", ignore_index=True)
-
-
-def _read(
-    model: Model, source: Source, options: ReadOptions, in_order: bool = False
-) -> tuple[ChoiceFit, Catalogue]:
-    given = None if model is None else as_choice_fit(model)
-    expected = Expected(scale_of_means=given.structure.scale if given else None, in_order=in_order)
-    catalogue = read_expecting(source, expected, options)
-    return given or shipped_for(catalogue.scale), catalogue
 
 
 def _rivals(n: Floats, means: Floats, which: Ints) -> Ints:
@@ -103,7 +87,7 @@ def _rivals(n: Floats, means: Floats, which: Ints) -> Ints:
 
 
 def _pairs(
-    rows: Floats, places: Ints, catalogue: Catalogue, fit: ChoiceFit, display: Display | None
+    rows: Floats, places: Ints, catalogue: Catalogue, fit: Crowd, display: Display | None
 ) -> Pairs:
     """Pair up rows of counts; `places` has the rows of A and those of B."""
     require_choice("display", display or DISPLAYS[0], DISPLAYS)

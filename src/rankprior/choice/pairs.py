@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import gammaln
 
 from rankprior.arrays import Floats, Ints, distinct_rows, ratio
 from rankprior.scale import Scale
@@ -79,6 +80,14 @@ class Choices:
     chose_a: Floats
     people: Floats
     person: Ints | None
+    person_ids: pd.Index | None = None
+
+    @property
+    def log_orderings(self) -> Floats:
+        """The log of the binomial coefficients, by person if there are any, and else by row."""
+        others = self.people - self.chose_a
+        by_row = gammaln(self.people + 1) - gammaln(self.chose_a + 1) - gammaln(others + 1)
+        return by_row if self.person is None else np.bincount(self.person, by_row).astype(float)
 
 
 def above_each_level(histograms: Floats) -> Floats:

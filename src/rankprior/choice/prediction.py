@@ -1,57 +1,71 @@
 """The share of people who pick A from each pair."""
 
-from typing import Unpack
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy.special import erf
 
-from rankprior.arrays import Floats, in_blocks
-from rankprior.choice.options import DISPLAYS, PairOptions
+from rankprior.arrays import Flags, Floats, in_blocks
+from rankprior.choice.options import DISPLAYS
 from rankprior.choice.pairs import Pairs
-from rankprior.choice.preference import VECTORS
-from rankprior.choice.reading import read_pairs
-from rankprior.choice.result import (
-    PREDICTION_DRAWS,
-    ChoiceFit,
-    Model,
-    as_choice_fit,
-    shipped_for,
-    thinned,
-)
+from rankprior.choice.preference import VECTORS, Parameters, Structure
 from rankprior.errors import InputError, interval_tails
-from rankprior.io.other_columns import beside
-from rankprior.io.sources import Source
 
-PAIRS_AT_ONCE = 200
+PREDICTION_DRAWS, PAIRS_AT_ONCE = 400, 200
 
 
-def choose(
-    pairs: Source, model: Model = None, interval: float = 0.9, **options: Unpack[PairOptions]
+@dataclass(frozen=True)
+class Coverage:
+    """The least and greatest counts and shares that a model was fitted on."""
+
+    counts: tuple[float, float]
+    shares: tuple[float, float]
+
+    @classmethod
+    def of(cls, pairs: Pairs) -> "Coverage":
+        return cls(*((float(each.min()), float(each.max())) for each in (pairs.n, pairs.share)))
+
+    def misses(self, pairs: Pairs) -> Flags:
+        spans = ((pairs.n, self.counts), (pairs.share, self.shares))
+        return np.any(
+            [(seen < low - 1e-9) | (seen > high + 1e-9) for seen, (low, high) in spans], axis=(0, 1)
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Crowd:
+    """What is believed of how people choose: each parameter by chain and draw."""
+
+    structure: Structure
+    draws: Mapping[str, Floats]
+
+    @cached_property
+    def typical(self) -> Parameters:
+        """The posterior mean of each parameter."""
+        return {name: values.mean(axis=(0, 1)) for name, values in self.draws.items()}
+
+
+def thinned(draws: Mapping[str, Floats], size: int) -> dict[str, Floats]:
+    """Return evenly spaced draws, with chains and draws on one axis."""
+    total = draws["lapse"].size
+    at = np.linspace(0, total - 1, min(size, total)).astype(int)
+    return {name: values.reshape(total, *values.shape[2:])[at] for name, values in draws.items()}
+
+
+def predicted_shares(
+    fit: Crowd, coverage: Coverage, pairs: Pairs, interval: float = 0.9
 ) -> pd.DataFrame:
-    """Predict as `ChoiceFit.predict` does, by default with the shipped model for the pairs."""
-    fit, table, read = read_for_model(pairs, model, options)
-    return beside(predicted_shares(fit, read, interval), table, after=0)
-
-
-def read_for_model(
-    source: Source, model: Model, options: PairOptions
-) -> tuple[ChoiceFit, pd.DataFrame, Pairs]:
-    """Read pairs on the given model's scale, or else choose the model by the pairs' scale."""
-    given = None if model is None else as_choice_fit(model)
-    table, pairs = read_pairs(source, options, given.structure.scale_of_means if given else None)
-    return given or shipped_for(pairs.scale), table, pairs
-
-
-def predicted_shares(fit: ChoiceFit, pairs: Pairs, interval: float = 0.9) -> pd.DataFrame:
     structure, tail = fit.structure, interval_tails(interval)[0]
     if structure.learns_utilities and pairs.above is not None and pairs.scale != structure.scale:
         raise InputError(
             f"The model knows levels {structure.scale}, and the pairs have {pairs.scale}."
         )
     given = {
-        name: own if name in VECTORS else own[:, None]
-        for name, own in thinned(fit.draws, PREDICTION_DRAWS).items()
+        name: values if name in VECTORS else values[:, None]
+        for name, values in thinned(fit.draws, PREDICTION_DRAWS).items()
     }
     distinct, which = pairs.distinct()
 
@@ -68,5 +82,5 @@ def predicted_shares(fit: ChoiceFit, pairs: Pairs, interval: float = 0.9) -> pd.
     )
     table = pd.DataFrame(found.T, columns=["p_a", "lower", "upper", "contention"])
     return table.assign(
-        extrapolated=fit.coverage.misses(pairs) | ~np.isin(pairs.display, known) | unlike
+        extrapolated=coverage.misses(pairs) | ~np.isin(pairs.display, known) | unlike
     )

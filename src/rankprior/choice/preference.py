@@ -44,6 +44,12 @@ class Structure:
         """The scale to assume for mean ratings, if the model was fitted on one."""
         return None if self.scale.is_votes else self.scale
 
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of each parameter."""
+        sizes = {name: (len(self.coords[dim]),) for name, dim in VECTORS.items()}
+        return {name: sizes.get(name, ()) for name in self.default_hyperpriors()}
+
     def default_hyperpriors(self) -> dict[str, str]:
         """Return weak hyperpriors. Weights are on the probit scale, and shares run from 0 to 1."""
         if self.rule:
@@ -85,8 +91,8 @@ class Structure:
             worth = [given["utility_steps"] @ side for side in pairs.above]
         pretend = given["prior_strength"] * given["prior_mean"]
         a, b = (
-            (pretend + own) / (given["prior_strength"] + n)
-            for own, n in zip(worth, pairs.n, strict=True)
+            (pretend + up) / (given["prior_strength"] + n)
+            for up, n in zip(worth, pairs.n, strict=True)
         )
         quality = given["belief_weight"] * (a - b) + given["share_cue"] * pairs.higher_share
         taste = given["popularity"] + given["popularity_when_bad"] * pairs.both_bad

@@ -98,8 +98,8 @@ def read_choices(source: Source, options: PairOptions, scale: Scale | None = Non
                 "holding a or b (or set `chosen=`); or 'n_chose_a' and 'n_people'."
             )
         who = find("person", USER_NAMES)
-        person = None if who is None else pd.factorize(who.ids("person"), sort=True)[0]
-        return Choices(table, pairs, picks, people, person)
+        person, ids = (None, None) if who is None else pd.factorize(who.ids("person"), sort=True)
+        return Choices(table, pairs, picks, people, person, ids)
 
 
 @contextmanager

@@ -1,60 +1,43 @@
-"""A fitted choice model, and its saved form."""
+"""A fitted choice model, its predictions, and its saved form."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from rankprior.arrays import Flags, Floats, frozen, in_blocks
+from rankprior.arrays import Floats, frozen
+from rankprior.choice.crowd_ranking import crowd_ranking, inversions
 from rankprior.choice.likelihood import Tally
 from rankprior.choice.options import Display, PairOptions
 from rankprior.choice.pairs import Pairs
-from rankprior.choice.preference import VECTORS, Parameters, Structure
-from rankprior.choice.reading import read_choices
+from rankprior.choice.prediction import PREDICTION_DRAWS, Coverage, Crowd, predicted_shares, thinned
+from rankprior.choice.preference import VECTORS, Structure
+from rankprior.choice.reading import read_choices, read_pairs
+from rankprior.counts.catalogue import Catalogue
 from rankprior.counts.reading.options import ReadOptions
+from rankprior.counts.reading.read import Expected, read_expecting
 from rankprior.inference.diagnostics import Diagnostics
-from rankprior.inference.idata import as_tree, parameter_table
+from rankprior.inference.idata import Deferred, as_tree, parameter_table
 from rankprior.io.atomic import PathLike
+from rankprior.io.other_columns import beside
 from rankprior.io.printing import Parts, Printable
 from rankprior.io.sources import Source
 from rankprior.scale import Scale
+from rankprior.signatures import with_options
 from rankprior.storage import decoding, read_json, write_json
 
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
 
-    from rankprior.inference.fitting import Sampled
-
 FORMAT, VERSION = "rankprior.choice", 1
-PREDICTION_DRAWS = 400
-MOST_LOG_LIKELIHOODS = 100_000_000
-
-
-@dataclass(frozen=True)
-class Coverage:
-    """The least and greatest counts and shares that a model was fitted on."""
-
-    counts: tuple[float, float]
-    shares: tuple[float, float]
-
-    @classmethod
-    def of(cls, pairs: Pairs) -> "Coverage":
-        return cls(*((float(each.min()), float(each.max())) for each in (pairs.n, pairs.share)))
-
-    def misses(self, pairs: Pairs) -> Flags:
-        spans = ((pairs.n, self.counts), (pairs.share, self.shares))
-        return np.any(
-            [(own < low - 1e-9) | (own > high + 1e-9) for own, (low, high) in spans], axis=(0, 1)
-        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ChoiceFit(Printable):
+class ChoiceFit(Crowd, Printable):
     """The result of `fit_choice`, or a shipped model.
 
     Attributes
@@ -73,47 +56,27 @@ class ChoiceFit(Printable):
         What it was fitted to.
     """
 
-    structure: Structure
-    draws: Mapping[str, Floats]
     diagnostics: Diagnostics
     hyperpriors: Mapping[str, str]
     coverage: Coverage
     source: str
-    _model: "pm.Model | None" = None
-    _tally: Tally | None = None
+    _model: Deferred["pm.Model"] | None = None
+    _idata: Deferred["xr.DataTree"] | None = None
 
-    @classmethod
-    def of(
-        cls,
-        structure: Structure,
-        sampled: "Sampled",
-        hyperpriors: Mapping[str, Any],
-        coverage: Coverage,
-        source: str,
-    ) -> "ChoiceFit":
-        draws = {name: frozen(sampled.idata["posterior"][name].to_numpy()) for name in hyperpriors}
-        from rankprior.inference.hyperpriors import describe
-
-        described = {name: describe(given) for name, given in hyperpriors.items()}
-        return cls(structure, draws, sampled.diagnostics, described, coverage, source)
-
-    @cached_property
+    @property
     def idata(self) -> "xr.DataTree":
-        """The draws for ArviZ, with log likelihoods if the choices are at hand."""
-        size = self._tally.counts.shape[0] * self.draws["lapse"].size if self._tally else np.inf
-        return self.with_log_likelihood() if size <= MOST_LOG_LIKELIHOODS else self._posterior()
+        """The draws and the data, for ArviZ and PyMC. A saved fit has the parameters alone.
+
+        Each person's `taste` and log likelihood are computed when first read.
+        """
+        return self._idata.value if self._idata else self._posterior()
 
     @property
     def model(self) -> "pm.Model":
         """The PyMC model that was fitted."""
         if self._model is None:
             raise AttributeError("A saved fit holds no choices, and so no model. Fit it again.")
-        return self._model
-
-    @cached_property
-    def typical(self) -> Parameters:
-        """The posterior mean of each parameter."""
-        return {name: values.mean(axis=(0, 1)) for name, values in self.draws.items()}
+        return self._model.value
 
     @property
     def utilities(self) -> dict[float, float]:
@@ -125,48 +88,120 @@ class ChoiceFit(Printable):
         return dict(zip(levels, worth.round(12).tolist(), strict=True))
 
     def summary(self, interval: float = 0.9) -> pd.DataFrame:
-        """Return each parameter's mean and interval."""
+        """Summarise the parameters.
+
+        Parameters
+        ----------
+        interval
+            The probability between `lower` and `upper`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each `parameter` with its `mean`, `lower` and `upper`.
+        """
         return parameter_table(self._posterior(), self.draws, interval)
 
     def _parts(self) -> Parts:
         return [f"Choice model fitted to {self.source}. {self.diagnostics}", self.summary()]
 
+    @with_options
     def predict(
         self, pairs: Source, interval: float = 0.9, **options: Unpack[PairOptions]
     ) -> pd.DataFrame:
-        """Return the pairs with the share of people who pick A.
+        """Predict the share of people who pick A.
 
-        `p_a` comes with `lower` and `upper`. `contention` runs from 0, where all agree, to 1 at
-        an even split. `extrapolated` marks a pair unlike those that the model was fitted on.
+        Parameters
+        ----------
+        pairs
+            A path or a data frame of pairs.
+        interval
+            The probability between `lower` and `upper`.
+        **options
+            How to read the table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns of `choose`.
         """
-        from rankprior.choice.prediction import choose
-
         return choose(pairs, self, interval, **options)
 
+    @with_options
     def log_predictive(self, source: Source, **options: Unpack[PairOptions]) -> Floats:
-        """Return the log probability of each new person's choices, or else of each row's."""
+        """Score choices that the model was not fitted to.
+
+        Parameters
+        ----------
+        source
+            A path or a data frame of choices.
+        **options
+            How to read the table.
+
+        Returns
+        -------
+        numpy.ndarray
+            The log probability of each person's choices or, without people, of each row's.
+        """
         tally = Tally.of(read_choices(source, options, self.structure.scale_of_means))
-        by_draw = self._log_likelihoods(tally, thinned(self.draws, PREDICTION_DRAWS))
+        nodes = tally.nodes_needed(self.structure, self.typical)
+        draws = thinned(self.draws, PREDICTION_DRAWS)
+        by_draw = tally.unit_draws(self.structure, draws, nodes, None)[1]
         return logsumexp(by_draw, axis=0) - np.log(len(by_draw))
 
+    @with_options
     def rank(
         self, source: Source, display: Display | None = None, **options: Unpack[ReadOptions]
     ) -> pd.DataFrame:
-        """Rank a catalogue by the share of people who would pick each item over a random other."""
-        from rankprior.choice.crowd_ranking import crowd_ranking
+        """Rank a catalogue by the share of people who would pick each item over a random other.
 
-        return crowd_ranking(self, source, display, options)
+        Parameters
+        ----------
+        source
+            A path, a data frame or a `Catalogue`.
+        display
+            How votes are shown to people.
+        **options
+            How to read the table.
 
+        Returns
+        -------
+        pandas.DataFrame
+            `item`, `rank`, `score`, `n`, `raw_mean` and `extrapolated`, best first.
+        """
+        return crowd_ranking(self, self.coverage, read_catalogue(source, self, options)[1], display)
+
+    @with_options
     def inversions(
         self, ranking: Source, display: Display | None = None, **options: Unpack[ReadOptions]
     ) -> pd.DataFrame:
-        """List a ranking's neighbours that most people would swap, worst first."""
-        from rankprior.choice.crowd_ranking import inversions
+        """List a ranking's neighbours that most people would swap, worst first.
 
-        return inversions(self, ranking, display, options)
+        Parameters
+        ----------
+        ranking
+            A table with one row per item, in its order.
+        display
+            How votes are shown to people.
+        **options
+            How to read the table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The `rank` of the upper item, both items, and `p_next`, the share that picks the lower.
+        """
+        catalogue = read_catalogue(ranking, self, options, in_order=True)[1]
+        return inversions(self, self.coverage, catalogue, display)
 
     def save(self, path: PathLike) -> None:
-        """Write the model as JSON."""
+        """Write the model as JSON.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        """
         content = {
             "source": self.source,
             "structure": asdict(self.structure),
@@ -177,35 +212,10 @@ class ChoiceFit(Printable):
         }
         write_json(path, FORMAT, VERSION, content)
 
-    def with_log_likelihood(self) -> "xr.DataTree":
-        assert self._tally is not None
-        tree = self._posterior()
-        values = self._log_likelihoods(self._tally, thinned(self.draws, None))
-        shaped = values.reshape(*self.draws["lapse"].shape, -1)
-        unit = "person" if self._tally.by_person else "row"
-        tree["log_likelihood"] = as_tree({"choices": shaped}, {"choices": [unit]}, {})["posterior"]
-        return tree
-
     def _posterior(self) -> "xr.DataTree":
         return as_tree(
             self.draws, {name: [dim] for name, dim in VECTORS.items()}, self.structure.coords
         )
-
-    def _log_likelihoods(self, tally: Tally, draws: Mapping[str, Floats]) -> Floats:
-        nodes = tally.nodes_needed(self.structure, self.typical)
-
-        def one(at: slice) -> Floats:
-            given = {name: own[at.start] for name, own in draws.items()}
-            return tally.log_likelihood(self.structure, given, nodes)
-
-        return np.array(in_blocks(one, len(draws["lapse"]), 1))
-
-
-def thinned(draws: Mapping[str, Floats], size: int | None) -> dict[str, Floats]:
-    """Return evenly spaced draws, with chains and draws on one axis."""
-    total = draws["lapse"].size
-    at = np.linspace(0, total - 1, min(size or total, total)).astype(int)
-    return {name: own.reshape(total, *own.shape[2:])[at] for name, own in draws.items()}
 
 
 def load_choice(path: PathLike, document: Mapping[str, Any]) -> ChoiceFit:
@@ -217,7 +227,10 @@ def load_choice(path: PathLike, document: Mapping[str, Any]) -> ChoiceFit:
         )
         return ChoiceFit(
             structure,
-            {name: frozen(document["draws"][name]) for name in structure.default_hyperpriors()},
+            {
+                name: frozen(document["draws"][name])
+                for name in [*structure.shapes, *document["draws"]]
+            },
             Diagnostics(**document["diagnostics"]),
             document["hyperpriors"],
             Coverage(*(tuple(document["coverage"][name]) for name in ("counts", "shares"))),
@@ -235,3 +248,57 @@ def as_choice_fit(model: ChoiceFit | PathLike) -> ChoiceFit:
 
 def shipped_for(scale: Scale) -> ChoiceFit:
     return as_choice_fit("talton2019" if scale.is_votes else "powell2017")
+
+
+@with_options
+def choose(
+    pairs: Source, model: Model = None, interval: float = 0.9, **options: Unpack[PairOptions]
+) -> pd.DataFrame:
+    """Predict the share of people who pick A from each pair.
+
+    Parameters
+    ----------
+    pairs
+        A path or a data frame of pairs.
+    model
+        A fit, its path or its name. By default the shipped model for these pairs.
+    interval
+        The probability between `lower` and `upper`.
+    **options
+        How to read the table.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The pairs with `p_a`, `lower` and `upper`. `contention` runs from 0, where all agree, to 1
+        at an even split. `extrapolated` marks a pair unlike those that the model was fitted on.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import rankprior as rp
+    >>> pairs = pd.DataFrame({"up_a": [90], "down_a": [10], "up_b": [60], "down_b": [40]})
+    >>> bool(rp.choose(pairs).p_a.item() > 0.9)
+    True
+    """
+    fit, table, read = read_for_model(pairs, model, options)
+    return beside(predicted_shares(fit, fit.coverage, read, interval), table, after=0)
+
+
+def read_for_model(
+    source: Source, model: Model, options: PairOptions
+) -> tuple[ChoiceFit, pd.DataFrame, Pairs]:
+    """Read pairs on the given model's scale, or else choose the model by the pairs' scale."""
+    given = None if model is None else as_choice_fit(model)
+    table, pairs = read_pairs(source, options, given.structure.scale_of_means if given else None)
+    return given or shipped_for(pairs.scale), table, pairs
+
+
+def read_catalogue(
+    source: Source, model: Model, options: ReadOptions, in_order: bool = False
+) -> tuple[ChoiceFit, Catalogue]:
+    """Read a catalogue for the given model, or else choose the model by its scale."""
+    given = None if model is None else as_choice_fit(model)
+    expected = Expected(scale_of_means=given.structure.scale if given else None, in_order=in_order)
+    catalogue = read_expecting(source, expected, options)
+    return given or shipped_for(catalogue.scale), catalogue

@@ -10,16 +10,17 @@ from scipy.special import erf
 
 from rankprior.arrays import Seed
 from rankprior.choice.options import PairOptions
-from rankprior.choice.prediction import read_for_model
 from rankprior.choice.preference import attention, probability
-from rankprior.choice.result import Model
+from rankprior.choice.result import Model, read_for_model
 from rankprior.errors import InputError, reject_unknown, require_at_least
 from rankprior.io.names import candidates, vocabulary
 from rankprior.io.sources import Source
+from rankprior.signatures import with_options
 
 MOST_CHOICES = 50_000_000
 
 
+@with_options
 def crowd(
     pairs: Source,
     model: Model = None,
@@ -30,7 +31,7 @@ def crowd(
     seed: Seed = 0,
     **options: Unpack[PairOptions],
 ) -> pd.DataFrame:
-    """Simulate people choosing. The result has one row per choice, with `person` and `chosen`.
+    """Simulate people choosing between pairs.
 
     Parameters
     ----------
@@ -45,6 +46,13 @@ def crowd(
         level to level that add up to 1, makes people read histograms.
     seed
         Fixes every random choice.
+    **options
+        How to read the pairs.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per choice: the pair, with `person` and `chosen`.
     """
     fit, table, read = read_for_model(pairs, model, options)
     rng = np.random.default_rng(seed)
@@ -60,7 +68,7 @@ def crowd(
     if each > len(read) or people * each > MOST_CHOICES:
         raise InputError(
             f"Show at most {len(read):,} pairs to each person, and {MOST_CHOICES:,} in all. "
-            "Lower --pairs-each or --people."
+            "Lower `pairs_each=` or `people=`."
         )
     shown = np.concatenate(
         [np.sort(rng.choice(len(read), each, replace=False)) for _ in range(people)]

@@ -86,8 +86,8 @@ def crowd(
     inversions
         Take the file as a ranking, and list the neighbours that people would swap.
     """
-    from rankprior.choice import crowd_ranking
+    from rankprior.choice.result import read_catalogue
 
     options: Any = checked_options(output, (file, model), reading)
-    make = crowd_ranking.inversions if inversions else crowd_ranking.crowd_ranking
-    emit(make(model, file, display, options), output, top)
+    fit, catalogue = read_catalogue(file, model, options, in_order=inversions)
+    emit((fit.inversions if inversions else fit.rank)(catalogue, display), output, top)

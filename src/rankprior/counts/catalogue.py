@@ -124,6 +124,11 @@ class Catalogue:
         return replace(self, counts=counts, scale=scale)
 
 
+def nameless(counts: Floats, scale: Scale) -> Catalogue:
+    """Make a catalogue of items that no model can know by id."""
+    return replace(Catalogue.bare(counts, scale), items=pd.Index([""]).repeat(len(counts)))
+
+
 def totals(counts: Floats) -> Floats:
     """Return ratings per row, free of the rounding that leaves 7 as 6.999999999999999."""
     total: Floats = counts @ np.ones(counts.shape[-1])

@@ -10,6 +10,7 @@ from rankprior.errors import RankpriorError
 if TYPE_CHECKING:
     import xarray as xr
 
+METHODS = ("auto", "importance", "nuts")
 CHAINS = 4
 MIN_ESS = 400
 MAX_R_HAT = 1.01

@@ -10,7 +10,7 @@ import pymc as pm
 import xarray as xr
 
 from rankprior.arrays import Floats
-from rankprior.errors import InputError, require_choice
+from rankprior.errors import InputError
 from rankprior.inference.density import Density
 from rankprior.inference.diagnostics import ConvergenceError, Diagnostics
 from rankprior.inference.idata import as_tree, flat_draws
@@ -20,7 +20,6 @@ from rankprior.progress import reporting
 log = logging.getLogger(__name__)
 
 type Method = Literal["auto", "importance", "nuts"]
-METHODS = ("auto", "importance", "nuts")
 
 
 @dataclass(frozen=True)
@@ -105,7 +104,6 @@ def fit_by_nuts(model: pm.Model, rng: np.random.Generator) -> tuple[xr.DataTree,
 
 def fit_model(fitter: Fitter, method: Method, rng: np.random.Generator, work: int) -> Sampled:
     """Sample a model or raise. `work` is roughly the array elements that one evaluation touches."""
-    require_choice("method", method, METHODS)
     sampled = None if method == "nuts" else _by_importance(fitter, rng, work)
     if method == "nuts" or (method == "auto" and not (sampled and sampled.diagnostics.converged)):
         if method == "auto":

@@ -14,7 +14,6 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
-from pymc.model.fgraph import fgraph_from_model
 from pymc.pytensorf import rvs_in_graph
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.mode import Mode
@@ -71,6 +70,15 @@ def evaluate(graphs: Sequence[Any]) -> list[Floats]:
         return pm.compile([], outputs)()
 
 
+def draw(variables: list[Any], size: int, rng: np.random.Generator) -> list[Floats]:
+    """Return joint draws of a few random variables, which is quicker without compiling."""
+    with building():
+        linker = VMLinker(use_cloop=False, c_thunks=False)
+        return pm.draw(
+            _rewritten(variables, _inline), size, rng, mode=Mode(linker, "minimum_compile")
+        )
+
+
 def substitute(graphs: Sequence[Any], replacements: Mapping[Any, Any]) -> list[Any]:
     typed = {old: old.type.filter_variable(new) for old, new in replacements.items()}
     return graph_replace(list(graphs), typed, strict=False)
@@ -103,14 +111,17 @@ def over_rows(vector: Any, outputs: list[Any], trial: Floats) -> Callable[[Float
 
 
 def same_model(one: pm.Model, other: pm.Model) -> bool:
-    """Whether two models have the same named variables, computed alike from the same data."""
-    with building(), suppress(NotImplementedError):  # as it is for initial values set by hand
-        ours, theirs = (
-            sorted(fgraph_from_model(model)[0].outputs, key=lambda named: named.owner.op.name)
-            for model in (one, other)
+    """Whether two models have the same log density, term by term, and the same data."""
+
+    def graphs(model: pm.Model) -> list[Any]:
+        terms, named = (
+            sorted(variables, key=lambda variable: variable.name)
+            for variables in ([*model.basic_RVs, *model.potentials], model.deterministics)
         )
-        return len(ours) == len(theirs) and same_graphs(ours, theirs)
-    return False
+        return [*model.logp(terms, sum=False), *model.replace_rvs_by_values(named)]
+
+    with building():
+        return same_graphs(graphs(one), graphs(other))
 
 
 def same_graphs(ours: list[Any], theirs: list[Any]) -> bool:
@@ -120,15 +131,16 @@ def same_graphs(ours: list[Any], theirs: list[Any]) -> bool:
         for graphs in (ours, theirs)
     )
     return (
-        len(left) == len(right)
+        (len(ours), len(left)) == (len(theirs), len(right))
         and all(map(_same_root, left, right))
         and equal_computations(ours, theirs, left, right)
     )
 
 
 def _same_root(one: Any, other: Any) -> bool:
-    if one.type != other.type or not hasattr(one, "get_value"):
-        return bool(one.type == other.type)
+    alike = (one.type, one.name, type(one)) == (other.type, other.name, type(other))
+    if not alike or not hasattr(one, "get_value"):
+        return alike
     return isinstance(one.type, RandomType) or np.array_equal(
         one.get_value(borrow=True), other.get_value(borrow=True), equal_nan=True
     )

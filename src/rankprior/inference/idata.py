@@ -11,14 +11,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from rankprior.arrays import Floats
-from rankprior.errors import InputError, interval_tails
+from rankprior.errors import interval_tails
 
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
 
 SAMPLE_DIMS = ("chain", "draw")
-MOST_VALUES = 500_000_000
 
 type Dims = Mapping[str, Sequence[str]]
 
@@ -77,34 +76,6 @@ def with_data(tree: "xr.DataTree", model: "pm.Model") -> "xr.DataTree":
         if arrays := find(model):
             tree[group] = as_dataset(arrays, model.named_vars_to_dims, model.coords, ())
     return tree
-
-
-def lazy_array(name: str, shape: tuple[int, ...], make: Callable[[], Floats]) -> Any:
-    """Return an array for xarray that is computed when first read, as one from a file is.
-
-    Draws for each item or person outnumber the rest by far, and most uses never read them.
-    """
-    from xarray.backends import BackendArray
-    from xarray.core import indexing
-
-    def checked() -> Floats:
-        if np.prod(shape) > MOST_VALUES:
-            raise InputError(
-                f"{name!r} has {np.prod(shape):,} values, and the limit is {MOST_VALUES:,}. "
-                "Select other variables, or fit a sample of the data."
-            )
-        return make()
-
-    class Computed(BackendArray):
-        def __init__(self, values: Deferred[Floats]) -> None:
-            self.shape, self.dtype, self.values = shape, np.dtype(float), values
-
-        def __getitem__(self, key: Any) -> Any:
-            return indexing.explicit_indexing_adapter(
-                key, shape, indexing.IndexingSupport.BASIC, self.values.value.__getitem__
-            )
-
-    return indexing.LazilyIndexedArray(Computed(Deferred(checked)))
 
 
 def flat_draws(tree: Any, names: Iterable[str]) -> dict[str, Floats]:

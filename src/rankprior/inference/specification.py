@@ -11,6 +11,7 @@ import pytensor.tensor as pt
 from pymc.backends.arviz import find_observations
 from pymc.logprob.transforms import Transform
 
+from rankprior.arrays import Floats
 from rankprior.errors import InputError, listing
 from rankprior.inference.graphs import building, evaluate, is_random, same_graphs, same_model
 from rankprior.inference.hyperpriors import Hyperpriors
@@ -41,11 +42,33 @@ class NonCentred(Transform):  # type: ignore[misc]
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
         return pt.zeros_like(value) + pt.log(inputs[-1])
 
-    def __eq__(self, other: object) -> bool:
-        return type(self) is type(other)
 
-    def __hash__(self) -> int:
-        return hash(type(self))
+def observe_counts(
+    name: str, family: Any, n: Floats, counts: Floats, dims: tuple[str, ...], **parameters: Any
+) -> None:
+    """Add counts out of `n` to the open model, from a `family` such as the binomial.
+
+    Weighted counts are fractions, which PyMC would cut to integers. They keep the family's density
+    and are simulated whole.
+    """
+    if not (counts % 1).any() and not (n % 1).any() and n.max() < 2**31:  # pm.Data has 32 bits
+        size = pm.Data("n", n.astype(np.int64), dims=dims[0])
+        family(name, n=size, **parameters, observed=counts.astype(np.int64), dims=dims)
+        return
+
+    def dist(n: Any, *rest: Any) -> Any:
+        *values, size = rest
+        named = dict(zip(parameters, values, strict=True))
+        return family.dist(n=pt.round(n).astype("int64"), **named, size=size).astype("float64")
+
+    def logp(value: Any, n: Any, *values: Any) -> Any:
+        return family.logp(value, value.sum(axis=-1) if len(dims) > 1 else n, *values)
+
+    inputs = pm.Data("n", n, dims=dims[0]), *parameters.values()
+    signature = "(),(k)->(k)" if len(dims) > 1 else None
+    pm.CustomDist(
+        name, *inputs, dist=dist, logp=logp, signature=signature, observed=counts, dims=dims
+    )
 
 
 def require_model(model: object, hyperpriors: Hyperpriors | None, maker: str) -> None:

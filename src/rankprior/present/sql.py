@@ -15,7 +15,7 @@ from rankprior.catalogue.simulation import true_shares
 from rankprior.counts.catalogue import Catalogue, totals
 from rankprior.errors import InputError, require_choice
 from rankprior.io.options import split_list
-from rankprior.ranking.utilities import Utilities, utility_per_level
+from rankprior.ranking.criteria import Utilities, utility_per_level
 
 ALIASES = {"postgresql": "postgres", "sqlserver": "tsql", "mssql": "tsql"}
 # Languages that SQLGlot only reads.

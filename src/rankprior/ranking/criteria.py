@@ -1,15 +1,19 @@
-"""What a ranking is ordered by."""
+"""What a ranking is ordered by, and what each rating level is worth."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from rankprior.arrays import Floats
+from rankprior.arrays import Floats, frozen
 from rankprior.counts import scores
 from rankprior.errors import InputError, require_choice
+from rankprior.io.numbers import VOTE_WORDS
+from rankprior.scale import Scale
 
+type Utilities = Mapping[Any, float] | Sequence[float]
 type Formula = Callable[[Floats, Floats], Floats]
 """Takes counts by item and level, and the levels' utilities; gives one score per item."""
 
@@ -99,3 +103,34 @@ def apply_formula(formula: Formula, counts: Floats, values: Floats) -> Floats:
             f"{len(counts):,} items; got shape {result.shape}."
         )
     return result
+
+
+def utility_per_level(utilities: Utilities | None, scale: Scale) -> Floats:
+    """Read utilities keyed by level, or listed from the lowest level up."""
+    if utilities is None:
+        return frozen(scale.values)
+    if isinstance(utilities, Mapping | pd.Series):
+        keyed = dict(sorted(by_level(utilities).items()))
+        complete = np.array_equal(scale.positions(list(keyed)), np.arange(len(scale)))
+        values = np.array(list(keyed.values()) if complete else [])
+    else:
+        values = pd.to_numeric(np.array(list(utilities), object), errors="coerce").astype(float)
+    if values.shape != (len(scale),):
+        raise InputError(f"Give one utility for each level of the scale {scale}; got {utilities}.")
+    if not np.isfinite(values).all() or np.ptp(values) == 0:
+        raise InputError(f"Utilities must be numbers and not all equal; got {utilities}.")
+    return frozen(values)
+
+
+def by_level(values: Mapping[Any, Any]) -> dict[float, float]:
+    """Read a mapping whose keys are levels: numbers, or words such as up and down."""
+    try:
+        read = {
+            float(VOTE_WORDS.get(str(level).strip().casefold(), level)): float(value)
+            for level, value in values.items()
+        }
+    except (AttributeError, TypeError, ValueError):
+        read = {}
+    if not read or len(read) != len(values):
+        raise InputError(f"Expected one number per level, as in {{1: 2, 2: 0.5}}; got {values!r}.")
+    return read

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Floats, distinct_rows, in_blocks
-from rankprior.catalogue.prior import Prior
 from rankprior.counts.catalogue import totals
 from rankprior.errors import InputError
 from rankprior.ranking.draws import BLOCK
+from rankprior.ranking.interface import ItemModel
 from rankprior.ranking.summary import Summary
 
 MOST_BYTES = 4_000_000_000
@@ -37,9 +37,9 @@ def rank_summary(
         np.put_along_axis(out[at], np.argsort(-values[at]), places[None], axis=1)
 
     def summarise(at: slice) -> Floats:
-        own = np.sort(ranks[:, at].T.copy())
-        ends = (own[:, round(tail * (draws - 1))] for tail in tails)
-        return np.array([own.mean(axis=1), *ends, (own <= top).mean(axis=1)])
+        ordered = np.sort(ranks[:, at].T.copy())
+        ends = (ordered[:, round(tail * (draws - 1))] for tail in tails)
+        return np.array([ordered.mean(axis=1), *ends, (ordered <= top).mean(axis=1)])
 
     done = 0
     for block in blocks:
@@ -60,7 +60,7 @@ def losses(blocks: Iterable[Floats], draws: int) -> pd.DataFrame:
 
 
 def shortfall(
-    prior: Prior, rows: Floats, utilities: Floats, precision: float, tails: tuple[float, float]
+    prior: ItemModel, rows: Floats, utilities: Floats, precision: float, tails: tuple[float, float]
 ) -> pd.DataFrame:
     if not precision > 0:
         raise InputError(f"The precision must be positive; got {precision}.")

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Floats, Ints
-from rankprior.catalogue.prior import Prior
-from rankprior.counts.catalogue import Catalogue
+from rankprior.counts.catalogue import Catalogue, nameless
 from rankprior.io.ids import id_text
+from rankprior.ranking.interface import ItemModel
 from rankprior.ranking.slates import SlateIndex
 
 # A layer is merged into the one below once it reaches this share of its size. That keeps the
@@ -26,17 +26,18 @@ class Layer:
     """Items with their current counts, which override those in the layers below."""
 
     catalogue: Catalogue
-    prior: Prior
+    prior: ItemModel
     utilities: Floats
 
     @cached_property
     def rows(self) -> Floats:
-        return self.prior.evidence(self.catalogue)
+        return self.prior.statistics(self.catalogue)
 
     @cached_property
     def unrated(self) -> Floats:
-        """The one row of evidence that an unknown item gets."""
-        return self.prior.bare_evidence(np.zeros((1, len(self.utilities))))
+        """The one row of statistics that an unknown item gets."""
+        scale = self.prior.scale
+        return self.prior.statistics(nameless(np.zeros((1, len(scale))), scale))
 
     @cached_property
     def index(self) -> SlateIndex:
@@ -84,7 +85,7 @@ class Layer:
 
 
 def look_up(layers: Sequence[Layer], ids: list[Any], distinct: bool) -> tuple[list[Any], Floats]:
-    """Return ids and their current evidence. With `distinct`, an item's repeats are dropped."""
+    """Return ids and their current statistics. With `distinct`, an item's repeats are dropped."""
     base = layers[0]
     places = base.positions(ids)
     if distinct:

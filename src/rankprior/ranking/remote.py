@@ -25,8 +25,10 @@ def ranked_on_spark(catalogue: RemoteCatalogue, table: pd.DataFrame) -> Any:
     sent = nw.from_native(
         session.createDataFrame(pa.Table.from_pandas(scores, preserve_index=False))
     )
-    own = [name for name in catalogue.frame.collect_schema() if name not in (catalogue.item, KEY)]
-    names = dict(zip(own, free_names(own, ["item", "rank", *ours]), strict=True))
+    theirs = [
+        name for name in catalogue.frame.collect_schema() if name not in (catalogue.item, KEY)
+    ]
+    names = dict(zip(theirs, free_names(theirs, ["item", "rank", *ours]), strict=True))
     joined = catalogue.frame.rename({**names, catalogue.item: "item"}).join(sent, on=KEY)
     rank = nw.col(AHEAD) + nw.col("item").rank("ordinal").over(AHEAD)
     ranked = (

@@ -13,9 +13,8 @@ from functools import cached_property
 import numpy as np
 
 from rankprior.arrays import Floats, Ints, distinct_rows, in_blocks
-from rankprior.catalogue.dirichlets import posterior_dirichlets
-from rankprior.catalogue.prior import Prior
 from rankprior.ranking.draws import TINY_SHAPE, draw_utilities
+from rankprior.ranking.interface import ItemModel
 
 # About this many draws exceed each threshold. Catalogues under ten times that are drawn whole.
 DEPTHS = (60, 1000)
@@ -47,15 +46,15 @@ class _Level:
 class SlateIndex:
     """Draws the top of a fixed set of rows. Its tables are built on first use and never change."""
 
-    prior: Prior
+    prior: ItemModel
     rows: Floats
     utilities: Floats
     _levels: dict[float, _Level] = field(default_factory=dict)
 
     def top(
-        self, k: int, prior: Prior, skipped: Ints, rng: np.random.Generator
+        self, k: int, prior: ItemModel, skipped: Ints, rng: np.random.Generator
     ) -> tuple[Ints, Floats]:
-        """Return the places and values of the k best draws under one point of the prior."""
+        """Return the places and values of the k best draws under one draw of the prior."""
         places, values, ceiling = NOTHING, np.empty(0), np.inf
         for threshold in (*self._thresholds, -np.inf):
             if threshold == -np.inf:
@@ -76,7 +75,7 @@ class SlateIndex:
             ceiling = threshold
         return places[:k], values[:k]
 
-    def _draw(self, prior: Prior, at: Ints | slice, rng: np.random.Generator) -> Floats:
+    def _draw(self, prior: ItemModel, at: Ints | slice, rng: np.random.Generator) -> Floats:
         return draw_utilities(prior, self.rows[at], self.utilities, 1, rng)[0]
 
     @cached_property
@@ -96,7 +95,7 @@ class SlateIndex:
             def cap(at: slice) -> Floats:
                 rows = self.rows[first[at]]
                 return np.maximum.reduce(
-                    [self._bounds(prior, rows, threshold)[0] for prior in self.prior.points]
+                    [self._bounds(prior, rows, threshold)[0] for prior in self.prior.by_draw]
                 )
 
             step = 200_000 // len(self.utilities) + 1
@@ -108,10 +107,10 @@ class SlateIndex:
         return self._levels[threshold]
 
     def _bounds(
-        self, prior: Prior, rows: Floats, threshold: float
+        self, prior: ItemModel, rows: Floats, threshold: float
     ) -> tuple[Floats, Floats, Floats, Floats]:
         """Return each row's Chernoff bound and tilt, and its outcomes' shapes and margins."""
-        shapes, worth = (each[:, 0] for each in posterior_dirichlets(prior, rows, self.utilities))
+        shapes, worth = (each[:, 0] for each in prior.dirichlets(rows, self.utilities))
         gaps = worth - threshold
         sides = np.array([gaps > 0, gaps <= 0, np.maximum(gaps, 0), np.maximum(-gaps, 0)])
         above, below, gain, loss = np.einsum("rk,srk->sr", shapes, sides)
@@ -124,7 +123,9 @@ class SlateIndex:
         bound = np.where(useful, np.exp(log_bound.clip(-200, 0)) * (log_bound > -200), 1)
         return bound * (above > 0), np.where(useful, tilt, 0), shapes, gaps
 
-    def _above(self, level: _Level, prior: Prior, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    def _above(
+        self, level: _Level, prior: ItemModel, rng: np.random.Generator
+    ) -> tuple[Ints, Floats]:
         """Return the items whose draws exceed a threshold, and those draws."""
         total = level.running[-1]
         contenders = np.unique(

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Floats, Ints, distinct_rows, ratio
-from rankprior.catalogue.prior import Prior
 from rankprior.counts.catalogue import Catalogue, raw_means, totals
 from rankprior.io.ids import sort_order
 from rankprior.io.other_columns import beside
 from rankprior.ranking.criteria import Criterion, apply_formula
+from rankprior.ranking.interface import ItemModel
 from rankprior.ranking.summary import Summary
 
 # With the two means closer than this share of the scale, a score's place between them says little.
@@ -19,7 +19,7 @@ LEAST_GAP = 0.01
 
 def ranked_table(
     catalogue: Catalogue,
-    prior: Prior,
+    prior: ItemModel,
     utilities: Floats,
     criterion: Criterion,
     tails: tuple[float, float],
@@ -29,7 +29,7 @@ def ranked_table(
     wanted = tails if criterion.quantile is None else (*tails, criterion.quantile)
     with ThreadPoolExecutor(1) as background:
         by_id = background.submit(sort_order, catalogue.items)
-        rows, which = prior.distinct_evidence(catalogue)
+        rows, which = prior.distinct_statistics(catalogue)
         summary = Summary.of(prior, rows, utilities, wanted)
     counts, values = rows[:, : len(utilities)], catalogue.scale.values
     n, raw = totals(counts), raw_means(counts, values)
@@ -48,17 +48,17 @@ def ranked_table(
         by_row["posterior_mean"] = summary.mean
     if criterion.formula is None:
         order = best_first(by_row["score"], n, which, by_id.result())
-        own = {}
+        by_item = {}
     else:
         score = apply_formula(criterion.formula, prior.histograms(catalogue), utilities)
         order = best_first(score, n[which], np.arange(len(score)), by_id.result())
-        own = {"score": score[order]}
+        by_item = {"score": score[order]}
     picked = which[order]
     columns = {
         "item": catalogue.items.take(order),
         "rank": np.arange(1, len(order) + 1),
         **{name: values[picked] for name, values in by_row.items()},
-        **own,
+        **by_item,
     }
     if percentile:
         key = tie_key(columns["score"])
@@ -70,7 +70,9 @@ def ranked_table(
     return table
 
 
-def _prior_shares(prior: Prior, n: Floats, raw: Floats, expected: Floats, usual: Floats) -> Floats:
+def _prior_shares(
+    prior: ItemModel, n: Floats, raw: Floats, expected: Floats, usual: Floats
+) -> Floats:
     """Return how far each expected rating lies along the way from the raw mean to the prior's."""
     apart = np.abs(usual - raw) > LEAST_GAP * np.ptp(prior.scale.values)
     moved = ratio(expected - raw, usual - raw).clip(0, 1)

@@ -22,17 +22,17 @@ ROUNDING = 1e-9
 def updated(
     layers: tuple[Layer, ...], add: Source, remove: Source, options: ReadOptions
 ) -> tuple[Layer, ...]:
-    own: Any = given_options(options, ReadOptions)
-    if {"half_life", "weight"} & set(own):
+    reading: Any = given_options(options, ReadOptions)
+    if {"half_life", "weight"} & set(reading):
         raise InputError(
             "An update keeps the posterior's weighting. To change it, build a new posterior."
         )
-    if "as_of" in own:
-        layers = _aged(layers, own.pop("as_of"))
+    if "as_of" in reading:
+        layers = _aged(layers, reading.pop("as_of"))
     base = layers[0].catalogue
     expected = Expected(base.scale, replace(base.weighting, latest=False))
     for source, sign in ((add, 1), (remove, -1)):
-        if source is not None and len(change := read_expecting(source, expected, own)):
+        if source is not None and len(change := read_expecting(source, expected, reading)):
             layers = pushed(layers, replace(layers[0], catalogue=_changed(layers, change, sign)))
     return layers
 
@@ -83,7 +83,9 @@ def _aged(layers: tuple[Layer, ...], as_of: Any) -> tuple[Layer, ...]:
     then = layers[0].catalogue.weighting
     now = then.updated({"as_of": as_of})
     if then.as_of is None or now.as_of is None or now.as_of < then.as_of:
-        raise InputError("as_of must be a time no earlier than that of a posterior built with one.")
+        raise InputError(
+            "`as_of=` must be a time no earlier than that of a posterior built with one."
+        )
     if now.as_of == then.as_of:
         return layers
     whole = reduce(Layer.under, layers)

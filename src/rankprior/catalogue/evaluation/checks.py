@@ -8,16 +8,15 @@ import pandas as pd
 
 from rankprior.arrays import Floats, Seed
 from rankprior.catalogue.api import posterior
-from rankprior.catalogue.fit import read_for_fit
+from rankprior.catalogue.design import read_for_fit
 from rankprior.catalogue.result import PriorFit, PriorLike, opened_prior
 from rankprior.counts.catalogue import Catalogue, raw_means, totals
 from rankprior.counts.reading.options import PriorOptions
 from rankprior.errors import InputError, interval_tails, require_at_least, require_choice
 from rankprior.io.ids import sort_order
 from rankprior.io.sources import Source
-from rankprior.ranking.draws import draw_shares
+from rankprior.ranking.criteria import Utilities, utility_per_level
 from rankprior.ranking.table import best_first
-from rankprior.ranking.utilities import Utilities, utility_per_level
 from rankprior.signatures import with_options
 
 MOST_ITEMS, MOST_DRAWS = 3000, 100_000
@@ -96,7 +95,7 @@ def predictive_check(
     placed = priors[0].place(some)
     n, values = totals(some.counts).astype(np.int64), some.scale.values
     simulated = pd.DataFrame(
-        _statistics(rng.multinomial(n, draw_shares(each, placed, rng)), values) for each in priors
+        _statistics(rng.multinomial(n, each.draw_shares(placed, rng)), values) for each in priors
     )
     observed = pd.Series(_statistics(some.counts, values))
     columns = {
@@ -189,7 +188,7 @@ def sensitivity(
     catalogue, scale = found.catalogue, found.prior.scale
     if not len(catalogue):
         raise InputError("There are no items to rank.")
-    (rows, which), by_id = found.prior.distinct_evidence(catalogue), sort_order(catalogue.items)
+    (rows, which), by_id = found.prior.distinct_statistics(catalogue), sort_order(catalogue.items)
     if other_utilities is None:
         place = scale.places
         other_utilities = (

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import xlogy
 
 from rankprior.arrays import Floats, Ints, Seed
+from rankprior.catalogue.design import split_options
 from rankprior.catalogue.evaluation.history import open_history
 from rankprior.catalogue.evaluation.methods import (
     FITTED,
@@ -21,7 +22,6 @@ from rankprior.catalogue.evaluation.methods import (
     predict,
     weighting_of,
 )
-from rankprior.catalogue.fit import split_options
 from rankprior.catalogue.result import PriorLike
 from rankprior.counts.catalogue import Catalogue, raw_means, totals
 from rankprior.counts.reading.options import PriorOptions

@@ -76,7 +76,7 @@ def predict(method: Method, seen: Catalogue, seed: int) -> Prediction:
     if isinstance(method, Prior):
         seen = seen.on(method.scale)
         require_attributes(seen, method.grouping.columns if method.grouping else [])
-        rows, which = method.distinct_evidence(seen)
+        rows, which = method.distinct_statistics(seen)
         shares = method.predictive(rows)[which]
         means = shares @ method.scale.values
         return Prediction(means, means, shares)

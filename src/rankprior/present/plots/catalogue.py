@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from rankprior.catalogue.prior import Prior
 from rankprior.counts.catalogue import raw_means, totals
 from rankprior.io.names import candidates, vocabulary
 from rankprior.present.plots.style import (
@@ -19,7 +20,6 @@ from rankprior.present.plots.style import (
     literal,
     plain_log,
 )
-from rankprior.ranking.draws import draw_shares
 from rankprior.ranking.posterior import Posterior
 
 PRIOR_DRAWS, MOST_DOTS = 40_000, 20_000
@@ -32,7 +32,7 @@ def item_labels(ranking: pd.DataFrame) -> pd.Series:
     return ranking[titles[0]].astype("str").fillna(ids) if titles else ids
 
 
-def prior(posterior: Posterior, ax: Axes | None = None) -> Axes:
+def prior(posterior: Posterior[Prior], ax: Axes | None = None) -> Axes:
     """Plot the prior for an item's true mean over the raw means of the rated items.
 
     Parameters
@@ -52,7 +52,7 @@ def prior(posterior: Posterior, ax: Axes | None = None) -> Axes:
     means = raw_means(catalogue.counts[rated], values)
     placed = model.place(catalogue)[rng.integers(len(catalogue), size=PRIOR_DRAWS)]
     draws = np.concatenate(
-        [draw_shares(model, part, rng) @ values for part in np.array_split(placed, 100)]
+        [model.draw_shares(part, rng) @ values for part in np.array_split(placed, 100)]
     )
     ends = list(np.quantile(draws, [0.001, 0.999]))
     if len(means):

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from rankprior.catalogue.api import posterior
+from rankprior.catalogue.design import read_for_fit
 from rankprior.catalogue.evaluation.held_out import evaluate
-from rankprior.catalogue.fit import learn, read_for_fit
+from rankprior.catalogue.fit import learn
 from rankprior.catalogue.prior import Prior
 from rankprior.catalogue.result import INDISTINGUISHABLE, PriorLike
 from rankprior.errors import InputError

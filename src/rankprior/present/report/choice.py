@@ -44,7 +44,7 @@ def choice_page(source: Source, seed: int, options: Any) -> Page:
     choices = read_choices(source, options)
     fit = fit_read(choices, None, "auto", None, seed)
     table, pairs, which = measures.by_pair(choices)
-    shares = predicted_shares(fit, choices.pairs)["p_a"].to_numpy()
+    shares = predicted_shares(fit, fit.coverage, choices.pairs)["p_a"].to_numpy()
     shares = np.where(measures.favoured_side(choices.pairs) < 0, 1 - shares, shares)
     table = table.assign(p_a=np.bincount(which, shares * choices.people) / table["n_people"])
     sums = table[table["category"] > 0].groupby("category")[["n_chose_a", "n_people"]].sum()
