@@ -3,13 +3,16 @@ EXTRAS ?= dev
 READY := .venv/ready-$(EXTRAS)
 UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 
-.PHONY: demo test lint docs bench constraints
+.PHONY: demo test quick lint docs bench constraints
 
 demo: $(READY)
 	@$(BIN)/rankprior rank examples/thermoses.csv
 
 test: $(READY)
 	$(BIN)/pytest -n auto --dist loadfile
+
+quick: $(READY)
+	$(BIN)/pytest -n auto --dist loadfile -m "not slow"
 
 lint: $(READY)
 	$(BIN)/ruff check .
