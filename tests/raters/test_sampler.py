@@ -52,7 +52,7 @@ HYPERPRIORS = {
     "drift_mean": "Normal(0, 0.5)",
     "drift_sd": 0.2,
     "top_shift_mean": "Normal(0, 0.5)",
-    "top_shift_sd": "HalfNormal(0.3)",
+    "top_shift_sd": "HalfNormal(0.5)",
     "bottom_shift_mean": "Normal(0, 0.5)",
     "bottom_shift_sd": 0.2,
     "noise": "LogNormal(-0.4, 0.2)",

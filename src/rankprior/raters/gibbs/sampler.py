@@ -1,7 +1,6 @@
 """Set the Gibbs sampler up from the hyperpriors and the design, and label what it draws."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -104,31 +103,31 @@ def _tabulate(
 
     Also return each slot's value where it is fixed, and a rough guess where it is free.
     """
-    grids, graphs, guesses = [], [], []
+    grids, keys, graphs, guesses = [], [], {}, []
     with new_model({}) as model:
         hyper = add_hyperparameters(hyperpriors)
         free = np.array([name in hyper and hyper[name] in model.free_RVs for name in slots])
         for (name, (unit, guess)), is_free in zip(slots.items(), free, strict=True):
-            is_mean = name.endswith("_mean")
+            is_mean, offset = name.endswith("_mean"), design.centre * (name == "task_mean")
             grid = (
-                unit * np.linspace(-20, 20, GRID)
+                np.linspace(-20, 20, GRID) * unit
                 if is_mean
                 else np.linspace(-9, 5, GRID) + np.log(unit)
             )
-            offset = design.centre * (name == "task_mean")
-            graph: Any = np.zeros(GRID)
-            if is_free:
-                graph = (
-                    pm.logp(hyper[name], grid + offset)
-                    if is_mean
-                    else pm.logp(hyper[name], np.exp(grid)) + grid
-                )
-            elif name in hyper:
-                guess = float(evaluate([hyper[name]])[0]) - offset
+            # Graphs take most of a small fit's time, so hyperpriors that are alike share one.
+            given = hyperpriors.get(name)
+            key = (given if isinstance(given, str) else name, grid[0], offset) if is_free else None
+            if is_free and key not in graphs:
+                at, jacobian = (grid + offset, 0) if is_mean else (np.exp(grid), grid)
+                graphs[key] = pm.logp(hyper[name], at) + jacobian
+            elif not is_free and name in hyper:
+                guess = float(hyperpriors[name]) - offset
             grids.append(grid)
-            graphs.append(pm.math.as_tensor(graph))
+            keys.append(key)
             guesses.append(guess)
-        values = np.nan_to_num(evaluate(graphs), nan=-1e300, neginf=-1e300)
+        found = dict(zip(graphs, evaluate(list(graphs.values())), strict=True))
+    values = np.array([found.get(key, np.zeros(GRID)) for key in keys])
+    values = np.nan_to_num(values, nan=-1e300, neginf=-1e300)
     for name, table in zip(slots, values, strict=True):
         if table.max() < -1e3 or table.max() > 1e100:
             raise InputError(
