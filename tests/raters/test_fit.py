@@ -268,6 +268,7 @@ def test_gold_anchors_a_crowd_that_rates_high_but_only_when_named():
         (lambda r: r, {"saturation": "seqence"}, "no column 'seqence'"),
         (lambda r: r, {"hyperpriors": {"shift": 1}}, "Unknown hyperprior.*top_shift_mean"),
         (lambda r: r.assign(order=r.order.mask(r.index == 3, "x")), {}, "row 4.*second order"),
+        (lambda r: r, {"hyperpriors": {"noise": "<Gamma(4, <constant>)>"}}, "file cannot hold"),
         (lambda r: r, {"wroker": "w"}, "Unknown option"),
         (lambda r: r.drop(columns="position"), {"drift": True}, "order of presentation"),
         (lambda r: r.assign(position=r.position.where(r.index != 4)), {}, "row 5.*is no position"),

@@ -10,7 +10,7 @@ from scipy import special, stats
 import rankprior as rp
 from rankprior.inference.graphs import evaluate
 from rankprior.inference.specification import CHANGED
-from rankprior.raters.model import RoundedNormal
+from rankprior.raters.model import RoundedNormal, started
 from tests.helpers import SAMPLES
 from tests.raters.conftest import INTERPRETED, LOUD, loud_ratings
 
@@ -226,6 +226,13 @@ def without(name):
 def test_a_model_that_does_not_match_is_refused_before_sampling(make, options, message):
     with pytest.raises(rp.InputError, match=message):
         rp.fit_raters(RATINGS, model=make(), **options)
+
+
+def test_nuts_starts_from_the_plain_means_in_a_copy():
+    fit = rp.load(SAMPLES / "raters-v1.nc")
+    copy = started(fit.model, fit.design)
+    assert list(copy.rvs_to_initial_values[copy["latent"]]) == list(fit.tasks.raw_mean)
+    assert fit.model.rvs_to_initial_values[fit.model["latent"]] is None
 
 
 def test_a_model_is_for_one_part():
