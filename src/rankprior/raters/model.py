@@ -228,7 +228,8 @@ def _require_match(model: pm.Model, design: Design) -> None:
             raise InputError(f"The model's {dim}s are not those of the source. {SAME_OPTIONS}")
         in_order &= theirs.equals(id_text(ids))
     transform = model.rvs_to_transforms.get(model["latent"])
-    if in_order and isinstance(transform, NonCentred) and transform != _latent_transform(design):
+    is_ours = in_order and isinstance(transform, NonCentred)
+    if is_ours and vars(transform) != vars(_latent_transform(design)):
         raise InputError(f"The model and the fit differ in `gold=`. {SAME_OPTIONS}")
     if "offset" in dims:
         _require_same_rows(model, design, design.inputs() if in_order else {})
