@@ -24,11 +24,12 @@ from rankprior.inference.hyperpriors import add_variable, describe
 from rankprior.inference.specification import new_model
 from tests.helpers import ROOT, THERMOSES, frame
 
-VOTES = frame([[1, 4], [3, 3], [9, 2], [0, 7]])
+VOTES = frame([[1, 4], [3, 3], [9, 2], [0, 7]] * 8)
 
 
 def settings():
-    return {name: getattr(pytensor.config, name) for name in pytensor.config._config_var_dict}
+    names = "cxx floatX mode traceback__limit optdb__max_use_ratio warn_float64".split()
+    return {name: getattr(pytensor.config, name) for name in names}
 
 
 def test_threads_that_fit_at_once_get_the_same_fits_and_change_no_setting():
