@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from scipy.sparse import csr_array
 from scipy.special import gammaln, logsumexp, softmax
 
-from rankprior.arrays import Floats, Ints, distinct_rows
+from rankprior.arrays import Floats, Ints, distinct_rows, in_blocks
 from rankprior.catalogue.design import GroupColumn, GroupedDesign
 from rankprior.catalogue.model import (
     LEAST_PSEUDO_COUNT,
@@ -110,14 +110,16 @@ def item_draws(
     The likelihood has quality integrated out, so that leaving an item out leaves all of it out.
     """
     counts, places = catalogue.counts[totals(catalogue.counts) > 0], catalogue.scale.places
-    rng, everyone = np.random.default_rng(seed), np.arange(len(counts))
+    everyone = np.arange(len(counts))
     unlike, kind = design.distinct(everyone) if design else (everyone[:1], 0 * everyone)
     cases, case = distinct_rows([*counts.T, kind])
     terms, sizes = Terms.of(counts[cases], kind[cases]), totals(counts[cases])
     uses = csr_array((np.ones(len(terms.row_of)), (terms.row_of, terms.pair_of)))
     quality, log_likelihood = np.empty((2, len(draws["shares"]), len(counts)))
-    for at in range(len(quality)):
-        given = {name: values[at] for name, values in draws.items()}
+
+    def fill(at: slice) -> None:
+        given = {name: values[at.start] for name, values in draws.items()}
+        rng = np.random.default_rng([seed, at.start])
         qualities, log_weights = jittered_nodes(nodes, rng)
         offsets = design.shift(given, unlike, csr_array.dot) if design else np.zeros(1)
         shifts = offsets[:, None] + given.get("spread", 0) * qualities
@@ -128,6 +130,8 @@ def item_draws(
         by_size = _rising(0 * cases, sizes, np.full((1, 1), concentration), gammaln)[:, 0]
         quality[at] = qualities[draw_nodes(by_node, case, rng)]
         log_likelihood[at] = (logsumexp(by_node, axis=1) - by_size)[case]
+
+    in_blocks(fill, len(quality), 1)
     return quality, log_likelihood
 
 
