@@ -46,7 +46,9 @@ def locate(path_or_name: PathLike) -> Path:
     if path.exists() and not path.is_dir():
         return path
     folders = importlib.import_module("rankprior_models").__path__
-    shipped = {file.parent.name: file for own in folders for file in Path(own).glob("*/model.json")}
+    shipped = {
+        file.parent.name: file for each in folders for file in Path(each).glob("*/model.json")
+    }
     if str(path_or_name) not in shipped:
         raise InputError(
             f"{path_or_name} is neither a file nor one of the shipped models, "

@@ -1,6 +1,7 @@
 """Fitting leaves the process as it was, and works in whatever state it finds it."""
 
 import ast
+import os
 import pickle
 import re
 import sys
@@ -22,7 +23,7 @@ from rankprior.inference.density import Density
 from rankprior.inference.diagnostics import Diagnostics
 from rankprior.inference.hyperpriors import add_variable, describe
 from rankprior.inference.specification import new_model
-from tests.helpers import ROOT, THERMOSES, frame
+from tests.helpers import ROOT, THERMOSES, frame, python
 
 VOTES = frame([[1, 4], [3, 3], [9, 2], [0, 7]] * 8)
 
@@ -52,6 +53,22 @@ def test_single_precision_changes_no_result(thermos_fit):
         fit = rp.fit_prior(THERMOSES, model=rp.prior_model(THERMOSES))
         assert (fit.prior, pytensor.config.floatX) == (thermos_fit.prior, "float32")
         assert str(rp.fit_choice(choices, rule="wilson")) == str(usual)
+        single = rp.fit_prior(VOTES, hyperpriors={"concentration": pm.Gamma.dist(2, 0.25)})
+    assert (
+        single.prior == rp.fit_prior(VOTES, hyperpriors={"concentration": "Gamma(2, 0.25)"}).prior
+    )
+
+
+@pytest.mark.slow
+def test_a_fit_needs_no_home_to_write_to(thermos_fit, tmp_path):
+    (tmp_path / "file").touch()
+    done = python(
+        "import sys, rankprior as rp\nprint(rp.fit_prior(sys.argv[1]).prior)",
+        THERMOSES,
+        env=os.environ | {"HOME": str(tmp_path / "file" / "home")},
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.strip() == str(thermos_fit.prior)
 
 
 class Doubled(Op):

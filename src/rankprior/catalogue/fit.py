@@ -14,6 +14,7 @@ from rankprior.counts.reading.options import GroupOptions, PriorOptions
 from rankprior.counts.reading.remote import RemoteCatalogue
 from rankprior.errors import InputError, require_choice
 from rankprior.inference.diagnostics import METHODS
+from rankprior.inference.importing import import_pymc
 from rankprior.io.sources import Source
 from rankprior.signatures import with_options
 
@@ -135,9 +136,9 @@ def prior_model(
     >>> rp.prior_model("examples/thermoses.csv").free_RVs
     [shares, concentration, spread, quality]
     """
+    learner = _learner(*read_for_fit(source, options), family, 0)
     from rankprior.catalogue.model import build_model
 
-    learner = _learner(*read_for_fit(source, options), family, 0)
     return build_model(learner.catalogue, learner.design, learner.hyperpriors(hyperpriors or {}))
 
 
@@ -153,6 +154,7 @@ def _learner(
     if not catalogue.counts.any():
         raise InputError("There are no ratings to learn a prior from. Rank with a saved prior.")
 
+    import_pymc()
     from rankprior.catalogue.learner import Learner
 
     if isinstance(catalogue, RemoteCatalogue):  # a fit keeps its counts, and Spark does not pickle

@@ -18,6 +18,7 @@ from rankprior.choice.result import ChoiceFit
 from rankprior.errors import InputError, require_choice
 from rankprior.inference.diagnostics import METHODS
 from rankprior.inference.idata import Deferred, flat_draws
+from rankprior.inference.importing import import_pymc
 from rankprior.io.sources import Source
 from rankprior.signatures import with_options
 
@@ -122,6 +123,7 @@ def choice_model(
     >>> rp.choice_model(rp.simulate.crowd(rp.study.design(), people=5)).observed_RVs
     [choices]
     """
+    import_pymc()
     from rankprior.choice.model import build_model
     from rankprior.inference.hyperpriors import resolve
 
@@ -165,6 +167,7 @@ def fit_read(
 ) -> ChoiceFit:
     structure, rng = _structure(choices, rule), np.random.default_rng(seed)
 
+    import_pymc()
     from rankprior.choice.model import build_model, fit_standard
     from rankprior.inference import specification
     from rankprior.inference.fitting import fit_by_nuts

@@ -122,17 +122,17 @@ def _by_importance(fitter: Fitter, rng: np.random.Generator, work: int) -> Sampl
     if not fitter.modes:
         return None
     with reporting("Importance sampling"):
-        points, weights, diagnostics = importance_sample(density, fitter.modes, work, rng)
-    points, weights = points[weights > 1e-12], weights[weights > 1e-12]
-    weighted = density.variables(points)
+        draws, weights, diagnostics = importance_sample(density, fitter.modes, work, rng)
+    draws, weights = draws[weights > 1e-12], weights[weights > 1e-12]
+    weighted = density.variables(draws)
 
     # One chain, since these are no Markov chains. A draw's repeats lie side by side, so that
     # ArviZ's effective sample size allows for them.
     size, order = int(np.clip(diagnostics.ess, 1000, 2000)), rng.permutation(len(weights))
     steps = (np.arange(size) + rng.random()) / size
     picks = order[np.searchsorted(np.cumsum(weights[order]) / weights.sum(), steps)]
-    draws = {name: values[picks[None]] for name, values in weighted.items()}
-    idata = as_tree(draws, model.named_vars_to_dims, model.coords)
+    chain = {name: values[picks[None]] for name, values in weighted.items()}
+    idata = as_tree(chain, model.named_vars_to_dims, model.coords)
     return Sampled(idata, diagnostics, weighted, weights / weights.sum())
 
 

@@ -39,9 +39,9 @@ class Proposal:
         half /= np.sqrt(rng.chisquare(self.degrees, (size // 2, 1)) / self.degrees)
         return self.centre + np.concatenate([half, -half])
 
-    def log_density(self, points: Floats) -> Floats:
+    def log_density(self, draws: Floats) -> Floats:
         size, degrees = len(self.centre), self.degrees
-        distance = (np.linalg.solve(self.root, (points - self.centre).T) ** 2).sum(axis=0)
+        distance = (np.linalg.solve(self.root, (draws - self.centre).T) ** 2).sum(axis=0)
         constant = gammaln((degrees + size) / 2) - gammaln(degrees / 2) - size / 2 * np.log(degrees)
         constant -= np.linalg.slogdet(self.root)[1]
         return constant - (degrees + size) / 2 * np.log1p(distance / degrees)
@@ -109,7 +109,7 @@ def _curvature_root(density: Density, point: Floats, steps: Floats) -> Floats | 
 def importance_sample(
     density: Density, modes: Sequence[Proposal], work: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Diagnostics]:
-    """Return points, their weights and the verdict on them.
+    """Return draws, their weights and the verdict on them.
 
     While the weights are poor, a further proposal is fitted to them. All draws stay in use,
     weighted against the mixture of the proposals so far.
@@ -120,26 +120,24 @@ def importance_sample(
     wide = len(modes[0].centre) > MANY_PARAMETERS
     proposals = [_balanced(density, mode, rng) if wide else mode for mode in modes]
     sizes = [size] * len(modes)
-    points = np.concatenate([each.draw(size, rng) for each in proposals])
-    target = density.values(points, batch)
+    draws = np.concatenate([each.draw(size, rng) for each in proposals])
+    target = density.values(draws, batch)
     while True:
-        mixture = logsumexp(
-            [each.log_density(points) for each in proposals], b=np.c_[sizes], axis=0
-        )
+        mixture = logsumexp([each.log_density(draws) for each in proposals], b=np.c_[sizes], axis=0)
         weights, pareto_k = smooth_weights(target - mixture)
         ess = float(1 / np.sum(weights**2))
-        diagnostics = Diagnostics("importance", len(points), ess, pareto_k)
+        diagnostics = Diagnostics("importance", len(draws), ess, pareto_k)
         comfortable = diagnostics.converged and ess >= size * (0.5 if pareto_k < 0.6 else 0.9)
         if comfortable or len(proposals) - len(modes) + 1 == ROUNDS:
-            return points, weights, diagnostics
+            return draws, weights, diagnostics
         proposals.append(
-            _stretched(points, weights, proposals[0])
+            _stretched(draws, weights, proposals[0])
             if wide
-            else _refit(points, weights, proposals[-1])
+            else _refit(draws, weights, proposals[-1])
         )
-        sizes.append(max(later_size, len(points) if wide else len(points) // 4 * 2))
+        sizes.append(max(later_size, len(draws) if wide else len(draws) // 4 * 2))
         fresh = proposals[-1].draw(sizes[-1], rng)
-        points = np.concatenate([points, fresh])
+        draws = np.concatenate([draws, fresh])
         target = np.append(target, density.values(fresh, batch))
 
 
@@ -169,12 +167,12 @@ def _balanced(density: Density, mode: Proposal, rng: np.random.Generator) -> Pro
     return Proposal(centre, root, 5.0 * len(centre))
 
 
-def _stretched(points: Floats, weights: Floats, first: Proposal) -> Proposal:
+def _stretched(draws: Floats, weights: Floats, first: Proposal) -> Proposal:
     """Widen a proposal along the few axes where the weights show more than noise.
 
     The log of a spread that may be zero has a long tail, which a normal never reaches.
     """
-    steps = np.linalg.solve(first.root, (points - first.centre).T)
+    steps = np.linalg.solve(first.root, (draws - first.centre).T)
     mean, square = steps @ weights, steps**2 @ weights
     # The error of a weighted mean, which is large wherever one heavy weight sits far out.
     error = np.sqrt((steps**2 - square[:, None]) ** 2 @ weights**2)
@@ -185,9 +183,9 @@ def _stretched(points: Floats, weights: Floats, first: Proposal) -> Proposal:
     return Proposal(first.centre + first.root @ shift, first.root * scale, first.degrees)
 
 
-def _refit(points: Floats, weights: Floats, last: Proposal) -> Proposal:
-    centre = weights @ points
-    covariance = (points - centre).T * weights @ (points - centre)
+def _refit(draws: Floats, weights: Floats, last: Proposal) -> Proposal:
+    centre = weights @ draws
+    covariance = (draws - centre).T * weights @ (draws - centre)
     # A few heavy weights would otherwise collapse the proposal onto themselves.
     trust = 1 / (1 + len(centre) * np.sum(weights**2))
     covariance = trust * covariance + (1 - trust) * last.root @ last.root.T

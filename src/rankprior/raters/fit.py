@@ -17,13 +17,14 @@ from rankprior.errors import (
     require_choice,
 )
 from rankprior.inference.idata import Deferred
+from rankprior.inference.importing import import_pymc
 from rankprior.io.options import given_options
 from rankprior.io.sources import Source
 from rankprior.raters.design import Design
 from rankprior.raters.options import MOST_SWEEPS, Likelihood, PanelOptions, Sampler, Settings
 from rankprior.raters.reading import Gold, read_panels
 from rankprior.raters.result import RaterFit, SplitFit
-from rankprior.raters.sampling import Sampling, held, import_pymc, sample_changed
+from rankprior.raters.sampling import Sampling, held, sample_changed
 from rankprior.raters.tables import draws_of, shift_table, task_table, worker_table
 from rankprior.raters.terms import TERMS, shifts
 from rankprior.signatures import with_options

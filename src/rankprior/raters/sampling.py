@@ -1,17 +1,8 @@
 """Draw from the rater model, or say that it did not converge."""
 
-import atexit
-import importlib
-import os
-import shutil
-import sys
-import tempfile
-import threading
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +11,7 @@ import pandas as pd
 from rankprior.errors import InputError, interval_tails
 from rankprior.inference.diagnostics import ConvergenceError, Diagnostics
 from rankprior.inference.idata import Deferred
+from rankprior.inference.importing import import_pymc
 from rankprior.raters.design import Design
 from rankprior.raters.options import MOST_SWEEPS, Sampler
 from rankprior.raters.tables import draws_of, shift_table
@@ -27,37 +19,6 @@ from rankprior.raters.tables import draws_of, shift_table
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
-
-_IMPORTING = threading.Lock()
-
-
-def import_pymc() -> None:
-    """Import PyMC, which fails if PyTensor cannot make its folder in a read-only home."""
-    with _IMPORTING:
-        flags = os.environ.get("PYTENSOR_FLAGS")
-        if "pytensor" not in sys.modules and not _has_compile_folder(flags or ""):
-            private = tempfile.mkdtemp(prefix="rankprior-")
-            atexit.register(shutil.rmtree, private, ignore_errors=True)
-            os.environ["PYTENSOR_FLAGS"] = f'base_compiledir="{private}",{flags or ""}'
-        try:
-            importlib.import_module("pymc")
-        finally:
-            if flags is None:
-                os.environ.pop("PYTENSOR_FLAGS", None)
-            else:
-                os.environ["PYTENSOR_FLAGS"] = flags
-
-
-def _has_compile_folder(settings: str) -> bool:
-    for path in os.environ.get("PYTENSORRC", "~/.pytensorrc").split(os.pathsep):
-        with suppress(OSError, RuntimeError):
-            settings += Path(path).expanduser().read_text()
-    if "compiledir" in settings or os.name == "nt":
-        return True
-    with suppress(OSError, RuntimeError):
-        (folder := Path.home() / ".pytensor").mkdir(exist_ok=True)
-        return os.access(folder, os.W_OK)
-    return False
 
 
 def held(hyperpriors: Mapping[str, Any] | None) -> Deferred[dict[str, Any]]:

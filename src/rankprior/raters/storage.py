@@ -10,11 +10,12 @@ import pandas as pd
 
 from rankprior.inference.diagnostics import Diagnostics
 from rankprior.inference.idata import Deferred
+from rankprior.inference.importing import import_pymc
 from rankprior.io.atomic import PathLike, replacing
 from rankprior.raters.design import Design
 from rankprior.raters.options import Settings
 from rankprior.raters.panel import Panel
-from rankprior.raters.sampling import Sampling, held, import_pymc
+from rankprior.raters.sampling import Sampling, held
 from rankprior.raters.terms import TERMS
 from rankprior.scale import Scale
 from rankprior.storage import cut_short, decoding

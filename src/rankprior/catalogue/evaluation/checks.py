@@ -13,6 +13,7 @@ from rankprior.catalogue.result import PriorFit, PriorLike, opened_prior
 from rankprior.counts.catalogue import Catalogue, raw_means, totals
 from rankprior.counts.reading.options import PriorOptions
 from rankprior.errors import InputError, interval_tails, require_at_least, require_choice
+from rankprior.inference.importing import import_pymc
 from rankprior.io.ids import sort_order
 from rankprior.io.sources import Source
 from rankprior.ranking.criteria import Utilities, utility_per_level
@@ -87,6 +88,7 @@ def predictive_check(
     by_id = sort_order(catalogue.items)
     some = catalogue.take(rng.permutation(by_id[totals(catalogue.counts)[by_id] > 0])[:MOST_ITEMS])
     if model is None:
+        import_pymc()
         from rankprior.catalogue.learner import draw_priors
 
         priors = draw_priors(some, hyperpriors, draws, rng)
