@@ -14,7 +14,7 @@ from benchmarks.harness import COMMAND, in_fresh_process, run_command, timed, wo
 
 
 def ours():
-    for module in ("rankprior.choice.model", "rankprior.inference.fitting"):
+    for module in ("rankprior.choice.fit", "rankprior.choice.model"):
         importlib.import_module(module)
     choices = paper_sized()
     seconds, fit = timed(lambda: rp.fit_choice(choices))

@@ -14,7 +14,7 @@ from rankprior.scale import Scale
 
 
 def ours(name):
-    for module in ("rankprior.catalogue.model", "rankprior.inference.fitting"):
+    for module in ("rankprior.catalogue.fit", "rankprior.catalogue.learner"):
         importlib.import_module(module)
     if isinstance(name, int):
         catalogue = rp.Catalogue.bare(data.long_tailed(5000, name + 1), Scale.spanning(0, name, 1))

@@ -24,7 +24,7 @@ from rankprior.catalogue.prior import Prior
 from rankprior.catalogue.quality import levelled_off, tilted_logs
 from rankprior.catalogue.sample import LOG_GAMMA_WORK, MEANS_WORK, Sample, Terms
 from rankprior.counts.catalogue import Catalogue, raw_means, totals
-from rankprior.inference.graphs import add_rows, log_sum_exp
+from rankprior.inference.graphs import add_rows, log_sum_exp, take
 from rankprior.inference.hyperpriors import Hyperpriors
 from rankprior.inference.quadrature import draw_nodes, jittered_nodes, normal_nodes
 from rankprior.inference.specification import new_model
@@ -90,7 +90,7 @@ def grouped_model(
         else:
             by_pair, denominators = _log_terms(sample, shares, concentration)
             by_row = add_rows(by_pair, sample.terms.pair_of, sample.terms.row_of)
-            by_case = log_sum_exp(by_row[row[cases]] + by_kind[kind[cases]])
+            by_case = log_sum_exp(take(by_row, row[cases]) + take(by_kind, kind[cases]))
             total = (np.bincount(case) * by_case).sum() - denominators
             total -= (np.bincount(kind) * normalisers).sum()
             work = len(lattice) * (LOG_GAMMA_WORK * len(sample.terms.counts) + 8 * len(cases))
@@ -196,8 +196,8 @@ def _rising(levels: Ints, counts: Floats, pseudo_counts: Any, log_gamma: Callabl
 
     The last term is from the multinomial coefficient, and keeps the sums small enough to be exact.
     """
-    before = log_gamma(pseudo_counts)[levels]
-    rising = log_gamma(pseudo_counts[levels] + counts[:, None]) - before
+    before = take(log_gamma(pseudo_counts), levels)
+    rising = log_gamma(take(pseudo_counts, levels) + counts[:, None]) - before
     return rising - gammaln(counts + 1)[:, None]
 
 
@@ -219,7 +219,7 @@ def _of_means(
     centre = np.bincount(cell, sample.weights * means) / items
     scatter = np.bincount(cell, sample.weights * (means - centre[cell]) ** 2)
     level, square, within = (
-        pt.dot(node_weights, each)[kind[first]]
+        take(pt.dot(node_weights, each), kind[first])
         for each in node_moments(shares, concentration, scale)
     )
     mean, variance = raw_mean_moments(level, square, within, n[first], scale)

@@ -14,7 +14,7 @@ from rankprior.choice.likelihood import NODES, Tally
 from rankprior.choice.pairs import Choices
 from rankprior.choice.preference import VECTORS, Structure, attention, probability
 from rankprior.inference.fitting import Collapsed, Method, Sampled, fit_collapsed
-from rankprior.inference.graphs import add_rows, log_sum_exp
+from rankprior.inference.graphs import add_rows, log_sum_exp, take
 from rankprior.inference.hyperpriors import Hyperpriors, add_variable
 from rankprior.inference.idata import Deferred, flat_draws
 from rankprior.inference.lazy import with_integrated_out
@@ -43,12 +43,12 @@ def build_model(structure: Structure, choices: Choices, hyperpriors: Hyperpriors
     with new_model(coords) as model:
         given = add_parameters(hyperpriors)
         leaning, spread = structure.preference(given, pairs)
-        leaning = leaning[pair] + pm.Data("offset", np.zeros(len(pair)), dims="row")
+        leaning = take(leaning, pair) + pm.Data("offset", np.zeros(len(pair)), dims="row")
         if not structure.rule and choices.person is not None:
-            leaning += spread[pair] * pm.Normal("taste", dims="person")[choices.person]
+            leaning += take(spread, pair) * take(pm.Normal("taste", dims="person"), choices.person)
         elif not structure.rule:
-            leaning /= (1 + spread[pair] ** 2) ** 0.5  # each choice is a new person's
-        chance = probability(attention(given, pairs)[pair], leaning, pt.erf)
+            leaning /= (1 + take(spread, pair) ** 2) ** 0.5  # each choice is a new person's
+        chance = probability(take(attention(given, pairs), pair), leaning, pt.erf)
         observe_counts("choices", pm.Binomial, choices.people, choices.chose_a, ("row",), p=chance)
     return model
 

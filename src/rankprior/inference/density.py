@@ -9,8 +9,11 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
 
-from rankprior.arrays import Floats
+from rankprior.arrays import Floats, in_blocks, threads
 from rankprior.inference.graphs import building, evaluate, over_rows, substitute, with_gradient
+
+# Fewer would not repay the making of another function.
+BATCHES_PER_THREAD = 50
 
 
 class Density:
@@ -37,8 +40,10 @@ class Density:
                 variable: self._vector[slice(end - value.size, end) if value.ndim else end - 1]
                 for variable, value, end in zip(model.value_vars, values, ends, strict=True)
             }
-            (self._logp,) = substitute([model.logp()], self._parts)
-        self._with_gradient = with_gradient(self._vector, self._logp, self.start)
+            self._prior, self._likelihood = substitute([model.varlogp, model.datalogp], self._parts)
+            total = self._prior + self._likelihood
+        self._with_gradient = with_gradient(self._vector, total, self.start)
+        self._batched: list[Callable[..., Any]] = []
 
     def starts_along(self, name: str, step: float) -> list[Floats]:
         """Return the start with one variable moved, or nothing if that variable is not free."""
@@ -51,26 +56,38 @@ class Density:
             value, gradient = self._with_gradient(point)
         return float(value), gradient.copy()
 
-    def values(self, points: Floats, batch: int) -> Floats:
-        """Evaluate many points, `batch` at a time. An impossible point gives minus infinity."""
-        values = np.empty(len(points))
+    def values(self, draws: Floats, batch: int) -> Floats:
+        """Evaluate many draws, `batch` at a time. An impossible one gives minus infinity."""
+        values, starts = np.empty(len(draws)), range(0, len(draws), batch)
+        # A function keeps its temporaries, so each thread needs one to itself.
+        workers = min(threads(), len(starts) // BATCHES_PER_THREAD + 1)
+        while len(self._batched) < workers:
+            self._batched.append(over_rows(self._vector, [self._likelihood], self.start))
+
+        def fill(worker: slice) -> None:
+            function = self._batched[worker.start]
+            with np.errstate(all="ignore"):
+                for at in starts[worker.start :: workers]:
+                    values[at : at + batch] = function(draws[at : at + batch])[0]
+
+        in_blocks(fill, workers, 1)
         with np.errstate(all="ignore"):
-            for at in range(0, len(points), batch):
-                values[at : at + batch] = self._batched(points[at : at + batch])[0]
+            values += self._priors(draws)[0]
         return np.where(np.isfinite(values), values, -np.inf)
 
-    def variables(self, points: Floats) -> dict[str, Floats]:
-        """Return the model's named variables at each point."""
+    def variables(self, draws: Floats) -> dict[str, Floats]:
+        """Return the model's named variables at each draw."""
         return {
             variable.name: np.broadcast_to(
-                value.copy(), (len(points), *value.shape[value.ndim - variable.ndim :])
+                value.copy(), (len(draws), *value.shape[value.ndim - variable.ndim :])
             )
-            for variable, value in zip(self._named, self._named_values(points), strict=True)
+            for variable, value in zip(self._named, self._named_values(draws), strict=True)
         }
 
     @cached_property
-    def _batched(self) -> Callable[..., Any]:
-        return over_rows(self._vector, [self._logp], self.start)
+    def _priors(self) -> Callable[..., Any]:
+        """Many small operations, which cost little more for all draws than for one batch."""
+        return over_rows(self._vector, [self._prior], self.start)
 
     @cached_property
     def _named_values(self) -> Callable[..., Any]:

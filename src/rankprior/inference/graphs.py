@@ -27,7 +27,9 @@ from pytensor.graph.rewriting.basic import in2out, node_rewriter, out2in
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.graph.traversal import graph_inputs
 from pytensor.graph.utils import MethodNotDefined
-from pytensor.link.vm import VMLinker
+from pytensor.link.basic import PerformLinker
+from pytensor.tensor.basic import MakeVector
+from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.subtensor import AdvancedIncSubtensor, AdvancedSubtensor
 from scipy.sparse import csr_array
@@ -48,7 +50,13 @@ def building() -> Iterator[None]:
 
 def add_rows(table: Any, picks: Ints, places: Ints) -> Any:
     """Add row `picks[i]` of a table to row `places[i]` of the result, for every i."""
-    return pt.zeros((int(places.max()) + 1, table.type.shape[1]))[places].inc(table[picks])
+    result = pt.zeros((int(places.max()) + 1, table.type.shape[1]))
+    return take(result, places).inc(take(table, picks))
+
+
+def take(values: Any, picks: Ints) -> Any:
+    """Return `values[picks]`. PyTensor would go through a plain array of indices in Python."""
+    return values[picks if isinstance(values, np.ndarray) else pt.constant(picks)]
 
 
 def log_sum_exp(logs: Any) -> Any:
@@ -73,10 +81,8 @@ def evaluate(graphs: Sequence[Any]) -> list[Floats]:
 def draw(variables: list[Any], size: int, rng: np.random.Generator) -> list[Floats]:
     """Return joint draws of a few random variables, which is quicker without compiling."""
     with building():
-        linker = VMLinker(use_cloop=False, c_thunks=False)
-        return pm.draw(
-            _rewritten(variables, _inline), size, rng, mode=Mode(linker, "minimum_compile")
-        )
+        mode = Mode(PerformLinker(), "minimum_compile")
+        return pm.draw(_rewritten(variables, _inline), size, rng, mode=mode)
 
 
 def substitute(graphs: Sequence[Any], replacements: Mapping[Any, Any]) -> list[Any]:
@@ -147,11 +153,11 @@ def _same_root(one: Any, other: Any) -> bool:
 
 
 def _interpreted(inputs: list[Any], outputs: list[Any]) -> Callable[..., Any]:
-    checks = (in2out(local_check_parameter_to_ninf_switch, _fill_with_numpy), 50)
+    checks = (in2out(local_check_parameter_to_ninf_switch, _fill_with_numpy, _fold), 50)
     rewrites = RewriteDatabaseQuery(include=["merge", "minimum_compile"]).register(checks)
     # Each temporary array lives until its successor is made. Freed all at once, they would go back
     # to the kernel, and fetching them anew triples the time of an evaluation.
-    linker = VMLinker(allow_gc=False, use_cloop=False, c_thunks=False)
+    linker = PerformLinker(allow_gc=False)
     # A nested graph would be handed to the C compiler, or be vectorised by a Python loop.
     flat = _rewritten(outputs, _inline)
     return pytensor.function(inputs, flat, Mode(linker, rewrites), on_unused_input="ignore")
@@ -166,6 +172,16 @@ def _rewritten(outputs: list[Any], rewriter: Any) -> list[Any]:
 @node_rewriter([OpFromGraph])  # type: ignore[untyped-decorator]
 def _inline(graph: Any, node: Any) -> list[Any]:
     return inline_ofg_node(node)
+
+
+@node_rewriter([Elemwise, DimShuffle, CAReduce, MakeVector])  # type: ignore[untyped-decorator]
+def _fold(graph: Any, node: Any) -> list[Any] | None:
+    """Compute constants once. PyTensor's own folding would call the C compiler."""
+    if not all(isinstance(given, Constant) for given in node.inputs):
+        return None
+    storage: list[Any] = [[None] for _ in node.outputs]
+    node.op.perform(node, [given.data for given in node.inputs], storage)
+    return [old.type.make_constant(new) for old, (new,) in zip(node.outputs, storage, strict=True)]
 
 
 @node_rewriter([pt.second])  # type: ignore[untyped-decorator]

@@ -23,6 +23,8 @@ FEWEST_DRAWS, MOST_DRAWS = 512, 6000
 # In array elements: the work allowed for the first round, for later ones, and for one call, which
 # must be long enough to hide the interpreter's overhead.
 FIRST_WORK, LATER_WORK, BATCH_WORK = 40_000_000, 200_000_000, 6_000_000
+# The first batch pays for the memory that the others reuse.
+FEWEST_BATCHES = 24
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ def importance_sample(
     """
     size = int(np.clip(FIRST_WORK // work, FEWEST_DRAWS, MOST_DRAWS)) // 2 * 2
     later_size = min(LATER_WORK // work, MOST_DRAWS) // 2 * 2
-    batch = max(BATCH_WORK // work, 1)
+    batch = max(min(BATCH_WORK // work, size // FEWEST_BATCHES), 1)
     wide = len(modes[0].centre) > MANY_PARAMETERS
     proposals = [_balanced(density, mode, rng) if wide else mode for mode in modes]
     sizes = [size] * len(modes)
