@@ -24,6 +24,7 @@ nav:
       - tutorials/tuning.md
       - tutorials/raters.md
       - tutorials/sampling.md
+      - tutorials/extending.md
   - Models:
       - catalogue.md
       - raters.md
