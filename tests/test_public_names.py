@@ -90,6 +90,7 @@ def test_a_function_describes_its_parameters_and_result(name):
     assert bool(entries(function, "Returns")) == returns_something
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

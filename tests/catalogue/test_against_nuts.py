@@ -7,6 +7,8 @@ import rankprior as rp
 from rankprior.inference import importance
 from tests.helpers import THERMOSES, by_item, frame
 
+pytestmark = pytest.mark.slow
+
 
 def assert_same_posterior(fit, reference):
     for name in ("concentration", "shares"):

@@ -66,6 +66,7 @@ def test_every_score_is_there_and_only_predictions_get_an_error(table):
     assert table.attrs["verdict"].startswith("On the latest 30% of ratings")
 
 
+@pytest.mark.slow
 def test_nothing_leaks_from_the_held_out_ratings():
     shown = []
 
@@ -93,6 +94,7 @@ def test_unit_weights_change_nothing_in_a_random_split():
     assert rows.mse["fitted"] == pytest.approx(rows.mse["fitted_plain"])
 
 
+@pytest.mark.slow
 def test_the_command_on_a_table_of_counts(cli):
     outcome = cli(
         "evaluate", THERMOSES, "--prior", "reference_stars", "--methods", "bayesian_average:25"

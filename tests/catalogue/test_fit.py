@@ -13,6 +13,7 @@ from rankprior.catalogue.collapsed import plain_model
 from tests.helpers import THERMOSES, by_item, frame, simulate_mixture
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "hyperprior", ["Pareto(alpha=0.5, m=0.01)", pm.Pareto.dist(0.5, 0.01)], ids=["text", "dist"]
 )
@@ -47,6 +48,7 @@ def test_uncertainty_about_the_prior_reaches_the_intervals():
         )
 
 
+@pytest.mark.slow
 def test_the_mixture_density_matches_numerical_integration(thermos_fit):
     counts = rp.read_ratings(THERMOSES).counts.astype(int)
     shares, concentration, spread = np.array([0.03, 0.03, 0.04, 0.15, 0.75]), 80.0, 0.3
@@ -65,6 +67,7 @@ def test_the_mixture_density_matches_numerical_integration(thermos_fit):
     assert model["ratings"].eval(point, mode="FAST_COMPILE") == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_the_mixture_is_recovered_with_honest_intervals():
     shares = [0.05, 0.1, 0.2, 0.35, 0.3]
     counts, truth = simulate_mixture(1500, shares, 40, 0.8, n=40)
@@ -80,6 +83,7 @@ def test_the_mixture_is_recovered_with_honest_intervals():
     )
 
 
+@pytest.mark.slow
 def test_a_scale_of_101_levels_converges_with_honest_intervals():
     rng = np.random.default_rng(0)
     quality = rng.normal(60, 10, 600)
@@ -93,6 +97,7 @@ def test_a_scale_of_101_levels_converges_with_honest_intervals():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [0.5, 2])
 def test_raters_who_agree_closely_on_a_long_scale_need_no_nuts(noise):
     rng = np.random.default_rng(0)
@@ -103,17 +108,20 @@ def test_raters_who_agree_closely_on_a_long_scale_need_no_nuts(noise):
     assert (table.score - table.raw_mean).abs().max() < 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(20))
 def test_the_thermoses_need_no_nuts(seed):
     assert rp.fit_prior(THERMOSES, seed=seed).diagnostics.method == "importance"
 
 
+@pytest.mark.slow
 def test_doubling_the_grid_moves_no_score(thermos_fit):
     finer = rp.fit_prior(THERMOSES, nodes=81)
     scores = [by_item(rp.rank(THERMOSES, fit)).score for fit in (thermos_fit, finer)]
     assert (scores[0] - scores[1]).abs().max() < 0.005
 
 
+@pytest.mark.slow
 def test_the_grid_grows_when_items_could_fall_between_nodes():
     counts, _ = simulate_mixture(60, [0.2, 0.5, 0.3], 2000, 1.2, n=3000)
     fit = rp.fit_prior(frame(counts), scale="1:3")
@@ -124,6 +132,7 @@ def test_the_grid_grows_when_items_could_fall_between_nodes():
     assert fit.idata["posterior"]["concentration"].median() > 800
 
 
+@pytest.mark.slow
 def test_a_sample_of_items_is_reported_and_moves_no_score(monkeypatch):
     table = frame(simulate_mixture(4000, [0.1, 0.1, 0.2, 0.3, 0.3], 30, 0.7, n=60)[0])
     whole = rp.fit_prior(table)
@@ -136,6 +145,7 @@ def test_a_sample_of_items_is_reported_and_moves_no_score(monkeypatch):
     ).abs().max() < 0.005
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("row", [[50, 50], [10, 20, 30, 20, 20], [5e11, 5e11]])
 def test_identical_items_cannot_be_told_apart(row, caplog):
     fit = rp.fit_prior(frame([row] * 200))
@@ -149,6 +159,7 @@ def test_items_that_differ_are_not_said_to_be_alike(thermos_fit):
     assert thermos_fit.distinguishable
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "least_width"),
     [
@@ -187,6 +198,7 @@ def test_fixed_hyperpriors():
     assert fit.prior.strength == pytest.approx(25)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("hyperpriors", "message"),
     [

@@ -35,6 +35,7 @@ def fit():
     return rp.fit_prior(pd.concat([FILMS, lucky]), group="genres", covariates="year")
 
 
+@pytest.mark.slow
 def test_additive_effects_are_recovered_with_honest_intervals(fit):
     effects = fit.effects.set_index("group")["shift"]
     assert list(effects[list(SHIFTS)] - effects["War"]) == pytest.approx(
@@ -104,6 +105,7 @@ def test_bad_groups_are_named(options, message):
         rp.fit_prior(FILMS.assign(pair=FILMS.item // 2, other_pair=FILMS.item % 600), **options)
 
 
+@pytest.mark.slow
 def test_many_groups_need_no_nuts_and_get_honest_effects():
     rng = np.random.default_rng(1)
     shifts, brand = rng.normal(0, 0.6, 150), rng.integers(150, size=1500)
@@ -139,6 +141,7 @@ def test_a_table_of_items_may_have_float_ids_and_totals(write):
     }
 
 
+@pytest.mark.slow
 def test_many_groups_that_do_not_differ_need_no_nuts():
     rng = np.random.default_rng(2)
     n = rng.integers(1000, 50_000, 300)

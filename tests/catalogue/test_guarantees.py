@@ -14,6 +14,8 @@ from rankprior.catalogue import quality
 from rankprior.scale import Scale
 from tests.helpers import SAMPLES, THERMOSES, by_item, frame, simulate_mixture
 
+pytestmark = pytest.mark.slow
+
 STARS = Scale.spanning(1, 5, 1)
 KINDS = ["poor", "good", "unseen"]
 

@@ -20,6 +20,7 @@ def test_under_one_prior_means_rank_as_their_histograms(prior):
     pd.testing.assert_frame_equal(brief[columns], full[columns], rtol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shares", "spread"), [([0.03, 0.07, 0.2, 0.35, 0.35], 0.8), ([0.1, 0.02, 0.03, 0.1, 0.75], 1)]
 )
@@ -34,6 +35,7 @@ def test_a_prior_fitted_to_means_is_nearly_that_of_the_histograms(shares, spread
     )
 
 
+@pytest.mark.slow
 def test_groups_are_learned_from_means():
     parts = [[0.1, 0.2, 0.4, 0.2, 0.1], [0.02, 0.07, 0.28, 0.28, 0.35]]
     counts = np.vstack([simulate_mixture(300, each, 150, 0.5, n=20)[0] for each in parts])
@@ -46,6 +48,7 @@ def test_groups_are_learned_from_means():
     assert list(brief) == pytest.approx(list(full), abs=0.05)
 
 
+@pytest.mark.slow
 def test_nuts_agrees_on_the_model_of_means():
     means = as_means(simulate_mixture(200, [0.1, 0.1, 0.2, 0.3, 0.3], 99, 0.8, n=20)[0], STARS)
     fast, slow = (rp.fit_prior(means, each, scale=STARS).idata for each in ("importance", "nuts"))
@@ -54,6 +57,7 @@ def test_nuts_agrees_on_the_model_of_means():
         assert abs(one.mean() - other.mean()) < 4 * other.std() * np.sqrt(2 / 400)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mean", "count"), [(5, 3), (5, 300), (4.5, 10), (1, 10**9)])
 def test_equal_means_give_finite_scores(mean, count):
     fit = rp.fit_prior(pd.DataFrame({"mean": [mean] * 50, "count": count}), scale=STARS)
@@ -61,6 +65,7 @@ def test_equal_means_give_finite_scores(mean, count):
     assert fit.prior.mean == pytest.approx(mean, abs=0.1)
 
 
+@pytest.mark.slow
 def test_real_well_rated_items_are_not_taken_for_noisy_ones(data):
     counts = rp.read_ratings(data / "goodbooks.csv").counts
     fit = rp.fit_prior(as_means(counts, STARS), "importance", scale=STARS)
@@ -69,6 +74,7 @@ def test_real_well_rated_items_are_not_taken_for_noisy_ones(data):
     assert fit.prior.strength == pytest.approx(within / means.var(), rel=0.3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("share", [0.1, 0.3, 1])
 def test_real_means_that_heap_at_both_ends_find_the_right_mode(data, share):
     whole = rp.read_ratings(data / "wordpress_plugins.csv").counts.astype(int)

@@ -47,11 +47,17 @@ def test_a_beta_posterior_is_exact():
     assert list(table.prior_share) == pytest.approx(5 / (5 + up + down))
 
 
+@pytest.fixture(scope="module")
+def textbook_prior():
+    return rp.fit_prior(THERMOSES, family="dirichlet").prior
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("utilities", [[1, 2, 3, 4, 5], [-10, 0, 0, 1, 3]])
 @pytest.mark.parametrize("kind", ["fitted", "by hand", "weak"])
-def test_textbook_intervals_match_monte_carlo(kind, utilities):
+def test_textbook_intervals_match_monte_carlo(textbook_prior, kind, utilities):
     priors = {
-        "fitted": rp.fit_prior(THERMOSES, family="dirichlet").prior,
+        "fitted": textbook_prior,
         "by hand": STAR_PRIOR,
         "weak": STAR_PRIOR.with_strength(0.5),
     }
@@ -138,6 +144,7 @@ def test_arrays_that_cannot_be_scored_are_refused(thermos_fit):
             rp.Prior(VOTE_PRIOR.scale, counts, weights)
 
 
+@pytest.mark.slow
 def test_draws_follow_the_posterior():
     prior = rp.fit_prior(THERMOSES, family="dirichlet").prior
     posterior = rp.posterior(frame(ROWS), prior)
@@ -181,6 +188,7 @@ def test_utilities_cannot_reorder_two_levels(rows):
     assert list(plain.item) == list(weighted.item)
 
 
+@pytest.mark.slow
 @given(
     rows=st.lists(
         st.lists(st.integers(0, 2), min_size=5, max_size=5).filter(any), min_size=1, max_size=9

@@ -20,6 +20,7 @@ def log_of(ratings):
     return log.assign(date=[f"2024-01-0{day}" for day in log.date])
 
 
+@pytest.mark.slow
 @given(st.lists(rows, min_size=1, max_size=12), st.sampled_from(["first", "last"]), st.booleans())
 def test_one_rating_is_kept_by_time_and_then_by_row(ratings, keep, timed):
     log = log_of(ratings) if timed else log_of(ratings).drop(columns="date")
@@ -60,6 +61,7 @@ def test_a_panellists_repeats_count_unless_named_as_a_user():
         rp.read_ratings(log, user="judge", duplicates="error")
 
 
+@pytest.mark.slow
 def test_an_evaluation_holds_out_no_replaced_rating():
     rng = np.random.default_rng(0)
     log = pd.DataFrame(rng.integers([40, 30, 2], size=(900, 3)), columns=["user", "item", "vote"])

@@ -38,6 +38,7 @@ def large(request):
     return posterior
 
 
+@pytest.mark.slow
 def test_slates_match_brute_force_draws_in_distribution(large, monkeypatch):
     # Shallow thresholds make the slates cross both of them, and at times go on to the rest.
     monkeypatch.setattr(slates, "DEPTHS", (4, 16))
@@ -125,6 +126,7 @@ def test_the_ratings_said_to_be_needed_are_about_enough():
     assert grown.enough_ratings(0.02).half_width.item() == pytest.approx(0.02, rel=0.03)
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(ratings, st.integers(0, 3)), max_size=4))
 def test_updates_equal_a_rebuild(steps):
     rows = [(item, 1 + item % 5) for item in range(100)]

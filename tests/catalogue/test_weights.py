@@ -36,6 +36,7 @@ SPELLINGS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_weights_and_decay_in_every_engine(spelling, tmp_path):
     log = LOG.assign(date=SPELLINGS[spelling](LOG.date))
@@ -53,6 +54,7 @@ def test_the_data_decay_and_the_prior_does_not():
     )
 
 
+@pytest.mark.slow
 def test_settings_are_saved_with_the_prior(tmp_path):
     earlier = LOG[:3]
     rp.fit_prior(earlier, weight="helpful", **DECAY).save(tmp_path / "prior.json")

@@ -25,6 +25,7 @@ def assert_recovered(fit, truth):
         assert np.all(np.abs(draws.mean(axis=(0, 1)) - value) < 3.5 * draws.std(axis=(0, 1))), name
 
 
+@pytest.mark.slow
 def test_parameters_are_recovered(fit):
     assert_recovered(fit, TRUTH)
     assert fit.draws["people_sd"].std() < 0.1 * TRUTH["people_sd"]
@@ -70,6 +71,7 @@ def test_a_persons_likelihood_matches_numerical_integration(fit):
     )
 
 
+@pytest.mark.slow
 def test_importance_sampling_agrees_with_nuts():
     few = CHOICES[CHOICES.person <= 250].query("display == 'complete'")
     fixed = {name: TRUTH[name] for name in ("prior_mean", "prior_strength", "votes_cue")}
@@ -83,6 +85,7 @@ def test_importance_sampling_agrees_with_nuts():
         )
 
 
+@pytest.mark.slow
 def test_utilities_are_recovered_increase_and_can_rank():
     steps = [0.45, 0.1, 0.15, 0.3]
     choices = rp.simulate.crowd(
@@ -102,6 +105,7 @@ def test_utilities_are_recovered_increase_and_can_rank():
     ]
 
 
+@pytest.mark.slow
 def test_arviz_prefers_the_model_that_made_the_choices():
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Estimated shape parameter")

@@ -47,6 +47,7 @@ def test_times_are_trimmed_person_by_person():
     assert (row.n_timed, row.time) == (19, pytest.approx((9 * 4 + 600) / 19))
 
 
+@pytest.mark.slow
 def test_replications_on_fresh_designs_are_calibrated_to_the_paper():
     figures, _ = replicate(rp.load("talton2019"), range(5000, 5020))
     assert np.abs(figures.mean() - PUBLISHED).mean() < 1.5

@@ -17,6 +17,7 @@ def prior(thermos_fit, tmp_path):
     return tmp_path / "prior.json"
 
 
+@pytest.mark.slow
 def test_rank_prints_csv_and_reports_on_standard_error(cli, thermos_fit):
     outcome = cli("rank", THERMOSES)
     pd.testing.assert_frame_equal(outcome.table, rp.rank(THERMOSES, thermos_fit))
@@ -85,6 +86,7 @@ def test_an_error_writes_nothing(cli, write, tmp_path):
     assert not (tmp_path / "out.csv").exists()
 
 
+@pytest.mark.slow
 def test_standard_input(cli, prior):
     done = subprocess.run(
         [*COMMAND, "rank", "-", "--prior", prior],

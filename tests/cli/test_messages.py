@@ -68,6 +68,7 @@ def test_the_name_of_a_file_found_in_a_folder_comes_out_unchanged(cli, tmp_path)
     assert str(tmp_path / "b `x=` c.parquet") in cli("rank", tmp_path).err
 
 
+@pytest.mark.slow
 def test_a_note_suits_its_reader(cli, write, tmp_path):
     path, page = write(REPEATS), tmp_path / "report.html"
     assert rp.read_ratings(path).notes[1].endswith('set `duplicates="sum"`.')

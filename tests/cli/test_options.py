@@ -1,7 +1,6 @@
 """Options are spelt and defaulted alike in Python and on the command line."""
 
 import inspect
-import typing
 from functools import reduce
 from operator import getitem
 
@@ -36,7 +35,6 @@ COMMAND_ONLY = {
     "choose": {"top"},
     "raters": {"checks"},
     "crowd": {"top", "model", "inversions"},
-    "simulate shift-power": {"tasks"},
 }
 
 
@@ -51,13 +49,8 @@ def flags(command):
 
 
 def keywords(function):
-    found = {}
-    for name, parameter in inspect.signature(function).parameters.items():
-        if typing.get_origin(parameter.annotation) is typing.Unpack:
-            found |= dict.fromkeys(typing.get_args(parameter.annotation)[0].__annotations__)
-        else:
-            found[name] = parameter.default
-    return found
+    parameters = inspect.signature(function).parameters
+    return {name: parameter.default for name, parameter in parameters.items()}
 
 
 @pytest.mark.parametrize("command", COUNTERPARTS)

@@ -14,6 +14,8 @@ from benchmarks.warehouse import rows_fetched
 from rankprior.present.sql import NOT_WRITTEN
 from tests.helpers import STAR_PRIOR, THERMOSES, VOTE_PRIOR, by_item, counts_of, frame
 
+pytestmark = pytest.mark.slow
+
 
 def make_log(size=3000, seed=0):
     rng = np.random.default_rng(seed)

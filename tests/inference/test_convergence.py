@@ -49,6 +49,7 @@ def test_chains_that_disagree_are_noticed():
     assert judge_chains(xr.Dataset({"x": (("chain", "draw"), draws)}))[1] > 1.05
 
 
+@pytest.mark.slow
 def test_nuts_that_has_not_converged_raises_and_keeps_the_draws(monkeypatch):
     monkeypatch.setattr(nuts, "ATTEMPTS", [(20, 0.8)])
     with pytest.raises(rp.ConvergenceError, match="Did not converge") as caught:

@@ -33,6 +33,7 @@ def settings():
     return {name: getattr(pytensor.config, name) for name in names}
 
 
+@pytest.mark.slow
 def test_threads_that_fit_at_once_get_the_same_fits_and_change_no_setting():
     before, alone = settings(), [rp.fit_prior(VOTES, seed=seed).prior for seed in range(2)]
     interval = sys.getswitchinterval()
@@ -46,6 +47,7 @@ def test_threads_that_fit_at_once_get_the_same_fits_and_change_no_setting():
     assert settings() == before
 
 
+@pytest.mark.slow
 def test_single_precision_changes_no_result(thermos_fit):
     choices = rp.simulate.crowd(rp.study.design(), people=5)
     usual = rp.fit_choice(choices, rule="wilson")
@@ -117,6 +119,7 @@ def test_a_convergence_error_pickles():
     assert "Pareto k under 0.63" in str(again)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [

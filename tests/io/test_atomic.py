@@ -18,6 +18,7 @@ else:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fate", ["killed", "disk full"])
 @pytest.mark.parametrize("name", ["prior.json", "a.csv", "a.parquet", "a.jsonl", "a.xlsx"])
 def test_a_failed_write_leaves_the_earlier_file_whole(write, name, fate):

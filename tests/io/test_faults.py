@@ -52,6 +52,7 @@ def test_a_table_that_keeps_deleted_rows_is_refused(tmp_path, log, kind):
             rp.read_ratings(tmp_path / source)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_partitions_come_from_below_the_path_and_replace_no_column(tmp_path, suffix):
     root = tmp_path / "date=2020-01-01" / "run=7"
@@ -166,6 +167,7 @@ def test_a_full_standard_output_gives_a_message():
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_a_second_rater_run_leaves_no_table_of_the_first(cli, tmp_path):
     ratings, out = rp.simulate.panel(12).ratings, tmp_path / "out"
     save(ratings, tmp_path / "ordered.csv")

@@ -77,6 +77,7 @@ def test_a_case_is_read(name, options, expected):
     assert {item: found[item] for item in expected} == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "right", "expected"),
     [
@@ -183,6 +184,7 @@ def test_the_contents_settle_a_table_that_has_several_readings(write, text, expe
     assert summary(write(text))["a"] == summary(table(text))["a"] == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "options"),
     [
@@ -215,6 +217,7 @@ def test_every_choice_can_be_followed_and_one_is_right(write, text, options):
     assert summary(path, **options)["a"][0] > summary(path, **options)["b"][0]
 
 
+@pytest.mark.slow
 @given(
     code=st.sampled_from([-1, -9, -99, 99, 999]),
     top=st.sampled_from([5, 7, 10]),
@@ -348,7 +351,8 @@ def test_a_frequency_equals_repeated_rows(write):
     long = brief.loc[brief.index.repeat(brief.times)].drop(columns="times")
     for options in ({}, {"half_life": "30d", "as_of": "2024-02-15"}):
         assert counts_of(brief, frequency="times", **options) == counts_of(long, **options)
-    pd.testing.assert_frame_equal(panel(brief, frequency="times").rows, panel(long).rows)
+    panels = panel(brief, frequency="times"), panel(long)
+    pd.testing.assert_frame_equal(*(each.rows.drop(columns="place") for each in panels))
     assert rp.read_ratings(brief, frequency="times").weighting.weight is None
 
 

@@ -29,6 +29,7 @@ def arguments(thermos_fit):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", rp.plots.__all__)
 def test_a_figure_draws_on_the_given_axes_and_changes_no_setting(name, arguments):
     settings, ax = matplotlib.rcParams.copy(), Figure().subplots()

@@ -7,6 +7,8 @@ from playwright.sync_api import sync_playwright
 import rankprior as rp
 from tests.helpers import SAMPLES, THERMOSES, frame
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "<script>document.title='x'</script> \"$\\frac$\" {{ 7*7 }} 祈 " + "w" * 90
 
 

@@ -202,6 +202,7 @@ def without(name):
     return pm.do(rp.rater_model(RATINGS), {name: np.zeros(8)}, prune_vars=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "options", "message"),
     [

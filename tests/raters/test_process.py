@@ -11,6 +11,8 @@ from tests.helpers import python
 
 pytestmark = pytest.mark.slow
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def install(tmp_path):

@@ -10,6 +10,8 @@ from rankprior.raters.gibbs.scalars import truncated_normal
 from tests.helpers import assert_calibrated
 from tests.raters.conftest import INTERPRETED
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def groups_fits():
@@ -18,7 +20,6 @@ def groups_fits():
     return [rp.fit_raters(ratings, method=name, likelihood="normal") for name in ("gibbs", "nuts")]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("case", ["rounded_fits", "gold_fits", "groups_fits"])
 def test_gibbs_agrees_with_nuts_on_the_pymc_model(case, request):
     fits = request.getfixturevalue(case)
@@ -60,7 +61,6 @@ HYPERPRIORS = {
 }
 
 
-@pytest.mark.slow
 def test_the_default_sampler_is_calibrated_on_the_models_prior_predictive():
     layout = rp.simulate.panel(10, 10, design="random").ratings
     model = rp.rater_model(layout, hyperpriors=HYPERPRIORS)
@@ -112,7 +112,6 @@ def test_the_default_sampler_is_calibrated_on_the_models_prior_predictive():
         (-0.2, 2.5),
     ],
 )
-@pytest.mark.slow
 def test_truncated_normals(bounds):
     rng = np.random.default_rng(0)
     draws = [truncated_normal(rng, *map(float, bounds)) for _ in range(5000)]
@@ -146,7 +145,6 @@ def test_one_stuck_quantity_fails_the_run():
     assert not run_chains(autoregressive(0, [0, 0, 0, 0.6]), 3, [0], 4000)[1].converged
 
 
-@pytest.mark.slow
 def test_a_fit_cut_short_raises():
     ratings = rp.simulate.panel(noise=0.1, seed=0).ratings
     with pytest.raises(rp.ConvergenceError, match="`most_sweeps=`"):

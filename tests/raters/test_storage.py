@@ -37,6 +37,7 @@ def test_a_saved_fit_comes_back_whole(which, request, tmp_path):
         rp.load(tmp_path / "cut.nc")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["raters-v1.nc", "raters-nuts-gold-v1.nc", "raters-v2.nc"])
 def test_every_version_opens_whole_and_saves_again(name, tmp_path):
     fit = rp.load(SAMPLES / name)

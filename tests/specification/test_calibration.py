@@ -9,6 +9,8 @@ from benchmarks.data import tilted
 from rankprior.inference import importance
 from tests.helpers import assert_calibrated, by_item, frame
 
+pytestmark = pytest.mark.slow
+
 SIMULATIONS, ITEMS = 36, 40
 
 
@@ -34,7 +36,6 @@ def first_entries(truth, fit, names):
     return [np.ravel(truth[name])[0] for name in names], np.column_stack(draws)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("levels", "groups"), [(2, False), (3, False), (3, True)])
 def test_a_catalogues_posterior_is_calibrated(levels, groups):
     n = np.random.default_rng(0).integers(1, 40, ITEMS)
@@ -69,7 +70,6 @@ def test_a_catalogues_posterior_is_calibrated(levels, groups):
     assert np.mean(held) == pytest.approx(0.9, abs=0.03)
 
 
-@pytest.mark.slow
 def test_a_crowds_posterior_is_calibrated():
     shown = rp.simulate.crowd(rp.study.design()[::7], people=40, pairs_each=10)
     fixed = {"prior_mean": 0.5, "prior_strength": 1, "votes_cue": 0.5, "lapse_when_bad": 0.1}

@@ -41,6 +41,7 @@ SOURCES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SOURCES)
 def test_an_unchanged_model_gets_the_fast_back_end_and_the_same_draws(name, caplog):
     build, fit, source, options = SOURCES[name]

@@ -112,6 +112,7 @@ def test_importance_draws_are_one_chain_whose_repeats_arviz_counts(name):
     assert az.ess(draws) < 1.15 * len(np.unique(draws))
 
 
+@pytest.mark.slow
 def test_leaving_out_whole_items_prefers_the_model_that_made_them():
     table = frame(simulate_mixture(150, [0.1, 0.2, 0.3, 0.2, 0.2], 50, 1.0, n=40)[0])
     fits = {family: rp.fit_prior(table, family=family) for family in ("dirichlet", "mixture")}
@@ -120,6 +121,7 @@ def test_leaving_out_whole_items_prefers_the_model_that_made_them():
     assert az.loo(fits["mixture"].idata, pointwise=True).pareto_k.max() < 0.7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["stars", "groups"])
 def test_an_items_quality_and_likelihood_match_numerical_integration(name):
     idata, nodes = fitted(name).idata, np.linspace(-6, 6, 241)
@@ -166,6 +168,7 @@ def test_arviz_takes_an_items_draws():
     assert np.all(np.abs(summary["mean"].to_numpy() - scores) < 4 * summary["mcse_mean"].to_numpy())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["groups", "weighted", "people"])
 def test_a_fit_pickles_with_its_model_and_draws(name):
     fit = fitted(name)

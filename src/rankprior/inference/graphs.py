@@ -98,7 +98,8 @@ def with_gradient(vector: Any, scalar: Any, trial: Floats) -> Callable[[Floats],
             function = _interpreted([vector], [sparse, pt.grad(sparse, vector)])
             value, gradient = function(trial)
             # Some densities are finite only after the rewrites that come with compiling.
-            if value == -np.inf or np.isfinite([value, *gradient]).all():
+            hopeless = value == -np.inf or not np.isfinite(trial).all()
+            if hopeless or np.isfinite([value, *gradient]).all():
                 return function
         return pm.compile([vector], [scalar, pt.grad(scalar, vector)])
 
@@ -180,6 +181,7 @@ def _fold(graph: Any, node: Any) -> list[Any] | None:
     if not all(isinstance(given, Constant) for given in node.inputs):
         return None
     storage: list[Any] = [[None] for _ in node.outputs]
+    node.op.prepare_node(node, None, None, "py")  # or an integer's reciprocal would be 0
     node.op.perform(node, [given.data for given in node.inputs], storage)
     return [old.type.make_constant(new) for old, (new,) in zip(node.outputs, storage, strict=True)]
 

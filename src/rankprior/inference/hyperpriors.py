@@ -48,7 +48,7 @@ def add_variable(
         dist = _parse(name, hyperprior) if isinstance(hyperprior, str) else hyperprior
         if not isinstance(dist.owner.op, MeasurableOp):
             raise ValueError("it must be a distribution, not a function of one")
-        if dist.dtype != pm.floatX(0).dtype and "not saved" not in describe(dist):
+        if dist.dtype != "float64" and "not saved" not in describe(dist):
             dist = _parse(name, describe(dist))  # made in another precision
         # Resizing also copies, so that naming the variable leaves the user's object alone.
         dist = change_dist_size(dist, shape if dist.owner.op.ndim_supp == 0 else ())
