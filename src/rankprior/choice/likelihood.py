@@ -80,7 +80,7 @@ class Tally:
             given = {name: values[at.start] for name, values in draws.items()}
             chances = self.chances(structure, given, tastes, erf)
             by_node = self.counts @ np.log(np.concatenate([chances, 1 - chances])) + log_weights
-            log_likelihood[at] = logsumexp(by_node, axis=1)
+            log_likelihood[at] = logsumexp(by_node, axis=1) if nodes > 1 else by_node[:, 0]
             if taste.size:
                 taste[at] = tastes[draw_nodes(by_node, units, rng)]
 

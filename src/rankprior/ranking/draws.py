@@ -42,7 +42,7 @@ def _block_of_utilities(
 ) -> Floats:
     # What all hyperparameter draws share is broadcast, which spares a copy for each draw.
     shapes, worth = (
-        each[:, 0] if each.shape[1] == 1 else each.swapaxes(0, 1)[picks]
+        each[:, 0] if each.shape[1] == 1 else each.swapaxes(0, 1).take(picks, axis=0)
         for each in prior.dirichlets(rows, utilities)
     )
     size = (len(picks), len(rows))
