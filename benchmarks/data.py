@@ -90,3 +90,36 @@ def as_table(counts):
     )
     ids = np.char.add("p", np.random.default_rng(0).permutation(len(counts)).astype(str))
     return pd.DataFrame({"item_id": ids, **dict(zip(names, counts.T, strict=True))})
+
+
+def panel(file, **part):
+    """Return a real panel's workers, tasks, ratings and any positions, for one part of its file."""
+    table = pd.read_csv(path(f"{file}.csv"))
+    for column, value in part.items():
+        table = table[table[column] == value]
+    return table.filter(["worker", "task", "rating", "position"]).reset_index(drop=True)
+
+
+def lazy_rater(kind, honest, levels, rng):
+    """Return what one kind of bad rater would give in place of some honest ratings."""
+    middle, random = levels[len(levels) // 2], rng.choice(levels, len(honest))
+    return {
+        "constant": np.full(len(honest), middle),
+        "always the top": np.full(len(honest), levels[-1]),
+        "nearly constant": np.where(rng.random(len(honest)) < 0.1, random, middle),
+        "random": random,
+        "reversed": levels[0] + levels[-1] - np.asarray(honest),
+    }[kind]
+
+
+LAZY_RATERS = ["constant", "always the top", "nearly constant", "random", "reversed"]
+
+
+def in_random_order(ratings, seed, shift=0):
+    """Shuffle each worker's order, then move the ratings that follow their first use of the top."""
+    mixed = ratings.sample(frac=1, random_state=seed).reset_index(drop=True)
+    mixed["position"] = mixed.groupby("worker").cumcount() + 1
+    low, top = mixed.rating.min(), mixed.rating.max()
+    first = mixed.position.where(mixed.rating == top).groupby(mixed.worker).transform("min")
+    moved = mixed.rating + shift * (mixed.position > first)
+    return mixed.assign(rating=moved.clip(low, top).round(6))

@@ -1,26 +1,31 @@
-"""The rater model on real panels."""
+"""Task scores on real panels."""
 
 import numpy as np
 import pandas as pd
 
 import rankprior as rp
 from benchmarks import data
+from benchmarks.rater_baselines import mixed_model, p910, plain_mean, z_scored_mean
 
-SCRAMBLED = ["w27", "w28", "w29", "w30"]
-
-
-def p910(ratings):
-    """Return ITU-T P.910's scores: alternate biases, inconsistencies and weighted means."""
-    table = ratings.pivot_table("rating", "task", "worker")
-    scores = table.mean(axis=1)
-    for _ in range(1000):
-        misses = table.sub(scores, axis=0)
-        weights = table.notna() / (misses.var(ddof=0) + 1e-8)
-        new = ((table - misses.mean()) * weights).sum(axis=1) / weights.sum(axis=1)
-        if np.linalg.norm(new - scores) < 1e-8:
-            break
-        scores = new
-    return scores + table.sub(scores, axis=0).mean().mean()
+EMOTIONS = ["anger", "disgust", "fear", "joy", "sadness", "surprise", "valence"]
+PANELS = {
+    "WordSim 2": ("wordsim_set2", {}),
+    "MegaVeridicality": ("megaveridicality", {}),
+    "Skating, performance": ("skating", {"criterion": "Performance"}),
+    "Prior likelihood": ("prior_likelihood", {}),
+    "NFLX": ("nflx_public_4outliers", {}),
+    "Snow joy": ("snow2008_affect", {"dimension": "joy"}),
+    "Snow valence": ("snow2008_affect", {"dimension": "valence"}),
+}
+FURTHER = {
+    "Skating, transitions": ("skating", {"criterion": "Transitions"}),
+    "Wang applicants, 20Q": ("wang2022_applicants", {"condition": "20Q"}),
+    **{
+        f"Snow {name}": ("snow2008_affect", {"dimension": name})
+        for name in EMOTIONS
+        if name not in ("joy", "valence")
+    },
+}
 
 
 def rmse(scores, truth):
@@ -31,36 +36,85 @@ def scores_of(ratings, **options):
     return rp.fit_raters(ratings, **options).tasks.set_index("task").score
 
 
-def task_scores():
-    """Root mean squared error of task scores. For NFLX, each video keeps 4 random ratings out of
-    30, and the truth is the mean of the sound raters who were not drawn; the figures average 30
-    such draws. For Snow, each of the 7 emotions is fitted alone, without gold, and the truth is
-    gold.
+METHODS = {
+    "rankprior": scores_of,
+    "Mixed model": mixed_model,
+    "z-scored mean": z_scored_mean,
+    "P.910": p910,
+}
+
+
+def _relative_errors(panels, draws):
+    rows = {}
+    for name, (file, part) in panels.items():
+        whole, errors = data.panel(file, **part), []
+        for seed in range(draws):
+            few = whole.sample(frac=1, random_state=seed).groupby("task").head(4)
+            truth = plain_mean(whole.drop(few.index))
+            methods = METHODS | {"mean": plain_mean}
+            errors.append({key: rmse(method(few), truth) for key, method in methods.items()})
+        mean = pd.DataFrame(errors).mean()
+        rows[name] = mean[list(METHODS)] / mean["mean"]
+    table = pd.DataFrame(rows).T
+    table.loc["Average"] = table.mean()
+    return table.map("{:.3f}".format).rename_axis("Panel").reset_index().to_dict("records")
+
+
+def held_out_raters():
+    """Each task keeps four random ratings, and the truth is the mean of all its others. The figures
+    are root mean squared errors over the plain mean's, averaged over 10 such draws. The mixed model
+    has crossed random intercepts for tasks and workers, fitted by REML.
     """
-    whole, errors = pd.read_csv(data.path("nflx_public_4outliers.csv")), []
-    for seed in range(30):
-        few = whole.groupby("task").sample(4, random_state=seed)
-        truth = (
-            whole.drop(few.index).query("worker not in @SCRAMBLED").groupby("task").rating.mean()
-        )
-        errors.append(_errors(few, truth))
-    snow = pd.read_csv(data.path("snow2008_affect.csv"))
-    return [
-        {"Panel": "NFLX, 4 per video", **pd.DataFrame(errors).mean()},
-        {"Panel": "Snow affect", **_errors(snow, snow.groupby("task").gold.first(), "dimension")},
-    ]
+    return _relative_errors(PANELS, 10)
 
 
-def _errors(ratings, truth, split=None):
-    parts = [part for _, part in ratings.groupby(split)] if split else [ratings]
-    scores = {
-        "Default": scores_of(ratings, split=split),
-        "With slopes": scores_of(ratings, split=split, slope=True),
-        "Normal likelihood": scores_of(ratings, split=split, likelihood="normal"),
-        "Plain mean": ratings.groupby("task").rating.mean(),
-        "P.910": pd.concat(map(p910, parts)),
-    }
-    return {name: rmse(each, truth) for name, each in scores.items()}
+def further_panels():
+    """The same on other panels, over 5 draws."""
+    return _relative_errors(FURTHER, 5)
+
+
+def snow_gold():
+    """Snow's crowd against the experts' gold, as root mean squared error on the 90 tasks of each
+    emotion that are not anchors, over 3 draws of 10 anchors. The calibrated mean is a straight line
+    from the plain mean to gold, fitted to the same 10.
+    """
+    snow, errors = pd.read_csv(data.path("snow2008_affect.csv")), []
+    for (_, part), seed in ((each, seed) for each in snow.groupby("dimension") for seed in range(3)):
+        gold, means = part.groupby("task").gold.first(), plain_mean(part)
+        anchors = gold.sample(10, random_state=seed)
+        line = np.polynomial.Polynomial.fit(means[anchors.index], anchors, 1)
+        scores = {
+            "rankprior, anchored": scores_of(part, gold=anchors.to_dict()),
+            "Calibrated mean": pd.Series(line(means.to_numpy()), means.index),
+            "Plain mean": means,
+        }
+        errors.append({name: rmse(each, gold.drop(anchors.index)) for name, each in scores.items()})
+    return [pd.DataFrame(errors).mean().round(2).to_dict()]
+
+
+def lazy_raters():
+    """One bad rater is added to three real ones. The figures are the worst loss of correlation with
+    the mean of the other real raters, over 3 trios and both likelihoods.
+    """
+    rows = []
+    for name, levels in {"WordSim 2": np.arange(11), "NFLX": np.arange(1, 6)}.items():
+        table = data.panel(PANELS[name][0]).pivot_table("rating", "task", "worker")
+        table, losses = table.drop(columns=["w27", "w28", "w29", "w30"], errors="ignore"), []
+        for seed, likelihood in ((seed, kind) for seed in range(3) for kind in ("auto", "normal")):
+            rng = np.random.default_rng(seed)
+            real = table.sample(frac=1, axis="columns", random_state=seed)
+            trio, truth = real.iloc[:, :3].add_prefix("r"), real.iloc[:, 4:].mean(axis="columns")
+            added = {
+                kind: trio.assign(lazy=data.lazy_rater(kind, real.iloc[:, 3], levels, rng))
+                for kind in data.LAZY_RATERS
+            }
+            found = {
+                kind: scores_of(each.stack().rename("rating").reset_index(), likelihood=likelihood).corr(truth)
+                for kind, each in ({"none": trio} | added).items()
+            }
+            losses.append({kind.capitalize(): found["none"] - found[kind] for kind in added})
+        rows.append({"Panel": name, **pd.DataFrame(losses).max().map("{:.3f}".format)})
+    return rows
 
 
 def published_answers():
@@ -79,32 +133,4 @@ def published_answers():
     ]
 
 
-def wang_shifts():
-    """The crowd's shifts in the two Wang files, with 90% intervals, beside a placebo fit on
-    shuffled order. The gain is in log probability of held-out workers over the model without a
-    shift, with its standard error.
-    """
-    rows = []
-    for file, split in [("sequential", "experiment"), ("applicants", "condition")]:
-        for part, fit in rp.fit_raters(
-            data.path(f"wang2022_{file}.csv"), split=split
-        ).parts.items():
-            placebo, gain = fit.placebo(), fit.compare().iloc[0]
-            row = {"Panel": f"{file}, {part}"}
-            for at, end in enumerate(["top", "bottom"]):
-                row |= {
-                    f"After the {end}": _shift(fit.shift, at),
-                    f"Placebo, {end}": _shift(placebo, at),
-                }
-            rows.append(row | {"Gain": f"{gain.gain:+.1f} ± {gain.gain_se:.1f}"})
-    return rows
-
-
-def _shift(table, at):
-    row = table.iloc[at]
-    return (
-        "" if pd.isna(row["shift"]) else f"{row['shift']:+.2f} ({row.lower:+.2f}, {row.upper:+.2f})"
-    )
-
-
-TABLES = [task_scores, published_answers, wang_shifts]
+TABLES = [held_out_raters, further_panels, snow_gold, lazy_raters, published_answers]

@@ -29,4 +29,4 @@ from .ranking.posterior import Posterior as Posterior
 from .raters.fit import fit_raters as fit_raters
 from .raters.fit import rater_model as rater_model
 from .raters.result import RaterFit as RaterFit
-from .raters.result import SplitFit as SplitFit
+from .raters.split import SplitFit as SplitFit

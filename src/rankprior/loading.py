@@ -39,6 +39,6 @@ def load(path_or_name: PathLike) -> Any:
         document = read_json(path_or_name)
         decode = load_choice if document.get("format") == CHOICE_FORMAT else load_prior
         return decode(path_or_name, document)
-    from rankprior.raters.result import load_raters
+    from rankprior.raters.split import load_raters
 
     return load_raters(path_or_name)

@@ -32,7 +32,7 @@ def summary(source, **options):
 
 
 def panel(source, saturation="sequence", **options):
-    return read_panels(source, Settings(saturation=saturation), None, None, options)[None]
+    return read_panels(source, Settings(saturation=saturation), None, None, options)[0][None]
 
 
 def task_means(found):
@@ -385,7 +385,7 @@ rankme_likert dialsumm_mturk dialsumm_experts wang2022_applicants""".split()
     ],
 )
 def test_every_real_panel_reads_with_no_question(data, name, split):
-    parts = read_panels(data / f"{name}.csv", Settings(), None, split, {})
+    parts = read_panels(data / f"{name}.csv", Settings(), None, split, {})[0]
     assert (
         sum(len(own.rows) for own in parts.values())
         == pd.read_csv(data / f"{name}.csv").rating.count()

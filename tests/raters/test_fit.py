@@ -19,7 +19,7 @@ def crowd(fit):
 
 def design_of(source, saturation="sequence", **options):
     settings = Settings(saturation=saturation)
-    return Design(read_panels(source, settings, None, None, options)[None], settings)
+    return Design(read_panels(source, settings, None, None, options)[0][None], settings)
 
 
 @pytest.mark.slow

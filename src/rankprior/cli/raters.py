@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-ANALYSES = ("by_position", "divergence", "saturation_region")
+TABLES = ("tasks", "workers", "shift", "conditions", "effects")
+ANALYSES = ("agreement", "by_position", "divergence", "saturation_region")
 CHECKS = ("predictive_check", "compare", "placebo")
 
 
@@ -43,6 +44,9 @@ def raters(
     saturation: str = "sequence",
     slope: Annotated[bool | None, Parameter(negative="--no-slope")] = None,
     drift: Annotated[bool | None, Parameter(negative="--no-drift")] = None,
+    carry: Annotated[bool | None, Parameter(negative="--no-carry")] = None,
+    screen: Annotated[bool, Parameter(negative="--no-screen")] = True,
+    covariates: str | None = None,
     gold: Gold = None,
     split: Split = None,
     checks: bool = False,
@@ -66,11 +70,17 @@ def raters(
     saturation
         sequence, variance, none, or the name of a column of flags.
     slope
-        Let workers differ in how much of the scale they use. On by default with a shift.
+        Let workers differ in how much of the scale they use. On by default.
     drift
         Let ratings drift with position. On by default with a shift.
+    carry
+        Let a rating follow the worker's previous one. On by default with drift.
+    screen
+        Set aside workers who are clearly constant, careless or contrary.
+    covariates
+        Columns that may move single ratings, separated by commas.
     checks
-        Also write a predictive check, a comparison on held-out workers and a placebo fit.
+        Also write a predictive check, a comparison on held-out workers and the shuffles' results.
     method
         The sampler. auto is gibbs.
     most_sweeps
@@ -79,7 +89,7 @@ def raters(
     from rankprior.io.atomic import check_folder, make_folder
     from rankprior.io.writing import write_table
 
-    names = ("tasks", "workers", "shift", *ANALYSES, *CHECKS)
+    names = (*TABLES, "contrasts", *ANALYSES, *CHECKS)
     check_folder(output, [*(f"{name}.csv" for name in names), "fit.nc"], file)
     fit: Any = rp.fit_raters(
         file,
@@ -88,6 +98,9 @@ def raters(
         saturation=saturation,
         slope=slope,
         drift=drift,
+        carry=carry,
+        screen=screen,
+        covariates=covariates or (),
         gold=read_gold(gold),
         split=split,
         interval=interval,
@@ -96,7 +109,8 @@ def raters(
         most_sweeps=most_sweeps,
         **merged(workers, ratings, layout),
     )
-    tables = {"tasks": fit.tasks, "workers": fit.workers, "shift": fit.shift}
+    tables = {name: getattr(fit, name) for name in TABLES}
+    tables["contrasts"] = _table(fit, "contrasts", of="conditions")
     tables |= {name: _table(fit, name) for name in ANALYSES}
     tables |= {name: _table(fit, name, seed=seed) if checks else None for name in CHECKS}
     make_folder(output)
@@ -114,10 +128,6 @@ def raters(
 
 def _table(fit: Any, name: str, **options: Any) -> "pd.DataFrame | None":
     """Return one of a fit's tables, if its panel has what that needs."""
-    if isinstance(fit, rp.SplitFit):
-        made = {part: _table(part_fit, name, **options) for part, part_fit in fit.parts.items()}
-        found = {part: table for part, table in made.items() if table is not None}
-        return fit.stack(found) if found else None
     with suppress(InputError):
         return getattr(fit, name)(**options)
     return None

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from rankprior.arrays import ratio
 from rankprior.errors import RankpriorError
 
 if TYPE_CHECKING:
@@ -81,11 +82,33 @@ class ConvergenceError(RankpriorError, RuntimeError):
             needed = f"and Pareto k under {pareto_k_limit(diagnostics.draws):.2f}"
         elif diagnostics.method == "nuts":
             needed = f"at most {MAX_DIVERGENT_SHARE:.1%} divergences, {needed}"
-        super().__init__(f"{diagnostics} It needs ESS of {MIN_ESS} or more, {needed}. {advice}")
+        needed = f"It needs ESS of {MIN_ESS} or more, {needed}."
+        if diagnostics.method != "importance" and (slowest := _slowest(idata)):
+            needed += f" The slowest parameter is {slowest!r}."
+        super().__init__(f"{diagnostics} {needed} {advice}")
         self.diagnostics, self.idata, self._advice = diagnostics, idata, advice
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.diagnostics, self.idata, self._advice)
+
+
+def _slowest(idata: Any) -> str | None:
+    """Name the quantity whose variance lies most between stretches of the chains."""
+    shares = {}
+    for name, variable in idata["posterior"].data_vars.items():
+        draws = variable.to_numpy()
+        stretches = np.array_split(draws, min(10, draws.shape[1]), axis=1)
+        means = np.concatenate([each.mean(axis=1, dtype=float) for each in stretches])
+        within = np.mean([each.var(axis=1).mean(axis=0) for each in stretches], axis=0)
+        # The last term keeps a quantity that is fixed but for rounding from counting.
+        share = ratio(means.var(axis=0), within + 1e-10 * means.mean(axis=0) ** 2, 0.0)
+        if share.size:
+            at = np.unravel_index(np.argmax(share), share.shape)
+            labels = [
+                str(variable[dim].data[i]) for dim, i in zip(variable.dims[2:], at, strict=True)
+            ]
+            shares[f"{name}[{', '.join(labels)}]" if labels else name] = share[at]
+    return max(shares, key=shares.__getitem__, default=None)
 
 
 def judge_chains(draws: "xr.Dataset") -> tuple[float, float]:

@@ -131,6 +131,13 @@ OPTIONAL_PANEL_ROLES: dict[str, tuple[frozenset[str], ...]] = {
     # Only when it is named: in a study of words, a frequency belongs to the task.
     "frequency": (),
 }
+CRITERION_NAMES = vocabulary(
+    "criterion criteria criterionname dimension aspect metric attribute trait facet component"
+)
+# These number the times that a worker rates the same thing again.
+OCCASION_NAMES = vocabulary(
+    "session round repeat repetition rep replicate replication occasion wave run pass attempt day"
+)
 # Word scales from the lowest up. They only order a suggestion for `labels=`.
 WORD_SCALES = (
     "strongly disagree,disagree,somewhat disagree,slightly disagree,neutral,undecided,"

@@ -12,8 +12,9 @@ from rankprior.raters.design import Design
 from rankprior.raters.panel import ENDS, Panel
 from rankprior.raters.sampling import Sampling
 from rankprior.raters.saturation import first_use
-from rankprior.raters.tables import Draws, draws_of
-from rankprior.raters.terms import TERMS, mean_rating, shifts
+from rankprior.raters.scores import Draws
+from rankprior.raters.tables import draws_of
+from rankprior.raters.terms import mean_rating, shifts
 
 MOST_HELD_OUT = 150
 LONGEST_SEQUENCE = 200
@@ -65,7 +66,7 @@ def _log_predictive(
     }
     latent = draws["latent"][:, panel.task[rows]]
     shape, rate = trained.precision_prior(draws)
-    means = {name: draws.get(f"{name}_mean", TERMS[name].neutral) for name in names}
+    means = {name: draws.get(f"{name}_mean", trained.terms[name].neutral) for name in names}
     centre, spread = np.zeros(len(names)), np.ones(len(names))
     for _ in range(3):
         standard = rng.standard_normal((size, len(names)))
@@ -122,7 +123,7 @@ def predictive_check(
 
 
 def _statistics(panel: Panel, ratings: Floats) -> dict[str, Floats]:
-    n = np.diff(panel.starts)
+    n = panel.sizes
     mean = panel.by_worker(ratings) / n
     statistics = {
         "mean": mean,

@@ -6,13 +6,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
 from rankprior.arrays import Flags, Floats
 from rankprior.errors import InputError
 from rankprior.raters.options import Settings
 from rankprior.raters.panel import Panel
-from rankprior.raters.terms import TERMS, History, add_terms, mean_rating
+from rankprior.raters.terms import TERMS, History, Term, add_terms, covariate_term, mean_rating
 
 # In standard deviations of the ratings. It keeps a perfectly predictable worker's precision finite.
 NOISE_FLOOR = 0.003
@@ -27,8 +26,20 @@ class Design:
 
     def __post_init__(self) -> None:
         for name, wanted in self.settings.terms.items():
-            if wanted and (column := TERMS[name].column) and column(self.history) is None:
-                raise InputError(f"The term {name!r} needs {TERMS[name].needs}.")
+            if wanted and (column := self.terms[name].column) and column(self.history) is None:
+                raise InputError(f"The term {name!r} needs {self.terms[name].needs}.")
+
+    @cached_property
+    def terms(self) -> dict[str, Term]:
+        return {
+            **TERMS,
+            **{name: covariate_term(self.panel, name) for name in self.panel.covariates},
+        }
+
+    @property
+    def is_anchored(self) -> bool:
+        """Whether gold tasks, and not the crowd, set the scale."""
+        return "bias" not in self.pinned
 
     @property
     def rounded(self) -> bool:
@@ -60,7 +71,7 @@ class Design:
         """Whether each term is asked for, by an option or else by default."""
         return {
             name: self.settings.terms.get(name, term.by_default(self.history))
-            for name, term in TERMS.items()
+            for name, term in self.terms.items()
         }
 
     @cached_property
@@ -68,7 +79,7 @@ class Design:
         """What each effect besides bias and slope multiplies. A column of zeros tells nothing."""
         found = {
             name: term.column(self.history)
-            for name, term in TERMS.items()
+            for name, term in self.terms.items()
             if term.column and self.wanted[name]
         }
         return {name: np.asarray(column, float) for name, column in found.items() if np.any(column)}
@@ -91,8 +102,14 @@ class Design:
                 pinned.add(effect)
         return pinned
 
+    @property
+    def shown_shifts(self) -> list[str]:
+        """The shifts whose crowd's mean the ratings can show."""
+        return [name for name in self.columns if self.terms[name].end and name not in self.pinned]
+
     def unit_of(self, effect: str) -> float:
-        return self.unit if TERMS[effect].in_rating_units else 1.0
+        term = self.terms[effect]
+        return (self.unit if term.in_rating_units else 1.0) / term.column_unit
 
     def default_hyperpriors(self) -> dict[str, str]:
         """Return weak hyperpriors, in the units of the ratings."""
@@ -100,8 +117,13 @@ class Design:
             "task_mean": f"Normal(mu={self.centre:.6g}, sigma={2 * self.unit:.3g})",
             "task_sd": f"HalfNormal(sigma={1.5 * self.unit:.3g})",
         }
+        if "condition" in self.panel.factors:
+            # Kept wide, so that an extreme condition is not pulled towards the others.
+            defaults["condition_sd"] = f"LogNormal(mu={np.log(self.unit):.3g}, sigma=0.3)"
+        if "block" in self.panel.factors:
+            defaults["block_sd"] = f"HalfNormal(sigma={self.unit:.3g})"
         for effect in self.effects:
-            term, unit = TERMS[effect], self.unit_of(effect)
+            term, unit = self.terms[effect], self.unit_of(effect)
             if effect not in self.pinned:
                 sigma = term.mean_sigma * unit
                 defaults[f"{effect}_mean"] = f"Normal(mu={term.neutral:g}, sigma={sigma:.3g})"
@@ -114,17 +136,34 @@ class Design:
         shape = 1 + hyper["precision_spread"] ** -2
         return shape, shape * (hyper["noise"] ** 2 + self.floor)
 
+    @property
+    def dims(self) -> dict[str, str]:
+        """The dimension of each variable that is no hyperparameter, in the sampler's order."""
+        by_factor = {f"{name}_effect": name for name in self.panel.factors}
+        return {
+            "latent": "task",
+            **by_factor,
+            **dict.fromkeys(["precision", *self.effects], "worker"),
+        }
+
     def coords(self) -> dict[str, Any]:
-        return {"task": self.panel.tasks, "worker": self.panel.workers, "row": self.panel.places}
+        panel = self.panel
+        levels = {name: factor.categories for name, factor in panel.factors.items()}
+        return {"task": panel.tasks, "worker": panel.workers, "row": panel.places, **levels}
+
+    def task_inputs(self) -> dict[str, Any]:
+        """Return the PyMC model's data by task."""
+        factors = self.panel.factors.items()
+        return {f"{name}_index": factor.codes.astype(np.int32) for name, factor in factors}
 
     def inputs(self) -> dict[str, Any]:
-        """Return the PyMC model's data besides `centre`, in the order of the source's rows."""
+        """Return the PyMC model's data by rating, in the order of the source's rows."""
         panel = self.panel
         # PyMC narrows integers so, and refuses an `idata` whose data are wider than the model's.
         inputs: dict[str, Any] = {
             f"{dim}_index": panel.rows[dim].to_numpy(np.int32) for dim in ("task", "worker")
         }
-        inputs |= {TERMS[name].column_name: column for name, column in self.columns.items()}
+        inputs |= {self.terms[name].column_name: column for name, column in self.columns.items()}
         ordered = {name: values[panel.source_order] for name, values in inputs.items()}
         return ordered | {"offset": np.zeros(len(panel.rows))}
 
@@ -161,36 +200,20 @@ class Design:
 
         Every argument is per rating.
         """
-        following = {name: TERMS[name].column for name in effects if TERMS[name].follows_ratings}
+        following = {
+            name: self.terms[name].column for name in effects if self.terms[name].follows_ratings
+        }
         steady = {name: column for name, column in self.columns.items() if name not in following}
         values = mean_rating(self.centre, latent, effects, steady) + noise
         ratings = self.recorded(values)
         # A rating depends only on earlier ones, so each pass settles at least one more position.
-        for _ in range(int(np.diff(self.panel.starts).max())):
+        for _ in range(int(self.panel.sizes.max())):
             history = History(self.panel, self.settings.saturation, ratings)
             columns = {name: column(history) for name, column in following.items() if column}
             ratings = self.recorded(add_terms(values, effects, columns))
             if np.array_equal(ratings, history.ratings):
                 break
         return ratings
-
-    def scores(self, latent: Floats, noise: Floats) -> Floats:
-        """Return the rating expected from an average unsaturated worker, or on the gold scale."""
-        if not self.rounded:
-            return latent
-        levels = self.levels.astype(float)
-        if "bias" not in self.pinned:
-            return latent.clip(levels[0], levels[-1])
-        if len(levels) <= 15:
-            steps = zip(np.diff(levels), self.cuts, strict=True)
-            return levels[0] + sum(step * ndtr((latent - cut) / noise) for step, cut in steps)
-
-        def mean_above(level: float) -> Floats:
-            z = (latent - level) / noise
-            return noise * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
-
-        # On a fine scale, rounding averages out and only clipping is left.
-        return levels[0] + mean_above(levels[0]) - mean_above(levels[-1])
 
 
 def halfway(levels: Any) -> Any:

@@ -12,6 +12,7 @@ from rankprior.arrays import Seed
 from rankprior.errors import (
     InputError,
     interval_tails,
+    listing,
     reject_unknown,
     require_at_least,
     require_choice,
@@ -20,13 +21,24 @@ from rankprior.inference.idata import Deferred
 from rankprior.inference.importing import import_pymc
 from rankprior.io.options import given_options
 from rankprior.io.sources import Source
+from rankprior.raters.agreement import signal_note
+from rankprior.raters.contrasts import condition_table
 from rankprior.raters.design import Design
 from rankprior.raters.options import MOST_SWEEPS, Likelihood, PanelOptions, Sampler, Settings
 from rankprior.raters.reading import Gold, read_panels
-from rankprior.raters.result import RaterFit, SplitFit
+from rankprior.raters.result import RaterFit
 from rankprior.raters.sampling import Sampling, held, sample_changed
-from rankprior.raters.tables import draws_of, shift_table, task_table, worker_table
-from rankprior.raters.terms import TERMS, shifts
+from rankprior.raters.scores import Scorer
+from rankprior.raters.screening import Screened, keep_all, screen_workers
+from rankprior.raters.split import SplitFit
+from rankprior.raters.tables import (
+    covariate_table,
+    draws_of,
+    shift_table,
+    task_table,
+    worker_table,
+)
+from rankprior.raters.terms import shifts
 from rankprior.signatures import with_options
 
 if TYPE_CHECKING:
@@ -34,7 +46,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-MOST_PARTS = 200
 ONE_PANEL = "A model describes one panel, so `split=` cannot apply. Make a model for each part."
 
 
@@ -46,6 +57,8 @@ def rater_model(
     saturation: str = "sequence",
     slope: bool | None = None,
     drift: bool | None = None,
+    carry: bool | None = None,
+    screen: bool = True,
     gold: Gold | None = None,
     hyperpriors: Mapping[str, Any] | None = None,
     **options: Unpack[PanelOptions],
@@ -61,9 +74,13 @@ def rater_model(
     saturation
         `"sequence"`, `"variance"`, `"none"` or a column of flags, as for `fit_raters`.
     slope
-        Whether workers differ in how much of the scale they use. By default, when they can shift.
+        Whether workers differ in how much of the scale they use. By default they do.
     drift
         Whether ratings drift with position. By default, when workers can shift.
+    carry
+        Whether a rating follows the worker's previous one. By default, when ratings can drift.
+    screen
+        Whether clearly constant, careless and contrary workers are set aside before the fit.
     gold
         Known scores by task, or the name of a column that holds them.
     hyperpriors
@@ -90,8 +107,10 @@ def rater_model(
     """
     if "split" in options:
         raise InputError(ONE_PANEL)
-    settings = _settings(likelihood, saturation, slope=slope, drift=drift)
-    (design,) = _designs(source, settings, gold, None, hyperpriors, options).values()
+    settings = _settings(likelihood, saturation, slope, drift, carry)
+    parts, split = _read(source, settings, gold, None, hyperpriors, options)
+    _require_one_panel(split)
+    design = Design(_screened(parts[None], screen).kept, settings)
     return Sampling(hyperpriors=held(hyperpriors)).model(design)
 
 
@@ -105,6 +124,8 @@ def fit_raters(
     saturation: str = "sequence",
     slope: bool | None = None,
     drift: bool | None = None,
+    carry: bool | None = None,
+    screen: bool = True,
     gold: Gold | None = None,
     split: str | None = None,
     interval: float = 0.9,
@@ -131,13 +152,18 @@ def fit_raters(
         `"sequence"`: after the worker first uses an end. `"variance"`: after the variance across
         workers collapses. `"none"`: fit no shift. Anything else names a column of flags.
     slope
-        Whether workers differ in how much of the scale they use. By default, when they can shift.
+        Whether workers differ in how much of the scale they use. By default they do.
     drift
         Whether ratings drift with position. By default, when workers can shift.
+    carry
+        Whether a rating follows the worker's previous one. By default, when ratings can drift.
+    screen
+        Whether clearly constant, careless and contrary workers are set aside before the fit.
     gold
         Known scores by task, or the name of a column that holds them.
     split
-        A column whose values are fitted separately, each on the scale that it uses.
+        A column whose values are fitted separately, each on the scale that it uses. A column
+        such as `criterion` is found by its name.
     interval
         The probability within each interval.
     method
@@ -152,7 +178,7 @@ def fit_raters(
     Returns
     -------
     RaterFit
-        Or, with `split`, a `SplitFit` that holds one per part.
+        Or, after a split, a `SplitFit` that holds one per part.
 
     Raises
     ------
@@ -170,7 +196,7 @@ def fit_raters(
     require_choice("method", method, ("auto", "gibbs", "nuts"))
     interval_tails(interval)
     require_at_least(1000, most_sweeps=most_sweeps)
-    settings = _settings(likelihood, saturation, slope=slope, drift=drift)
+    settings = _settings(likelihood, saturation, slope, drift, carry)
     if model is not None:
         if split is not None:
             raise InputError(ONE_PANEL)
@@ -178,52 +204,76 @@ def fit_raters(
         from rankprior.raters.model import settings_of
 
         settings = settings_of(model, settings, hyperpriors)
-    designs = _designs(source, settings, gold, split, hyperpriors, options)
+    parts, split = _read(source, settings, gold, split, hyperpriors, options)
+    if model is not None:
+        _require_one_panel(split)
+        # A model that names every worker was not screened.
+        screen &= len(model.coords.get("worker") or ()) < len(parts[None].panel.workers)
     sampling, rng = Sampling(method, held(hyperpriors), most_sweeps), np.random.default_rng(seed)
     fits = {}
-    for part, design in designs.items():
+    for part, whole in parts.items():
         if split is not None:
             log.info("%s = %s", split, part)
-        fits[part] = _fit(design, sampling, model, interval, rng)
+        fits[part] = _fit(_screened(whole, screen), settings, sampling, model, interval, rng)
     return fits[None] if split is None else SplitFit(split, fits)
 
 
-def _settings(likelihood: Likelihood, saturation: str, **terms: bool | None) -> Settings:
+def _settings(
+    likelihood: Likelihood,
+    saturation: str,
+    slope: bool | None,
+    drift: bool | None,
+    carry: bool | None,
+) -> Settings:
     require_choice("likelihood", likelihood, ("auto", "rounded", "normal"))
+    if carry is None and drift is not None and not drift:
+        carry = False
+    terms = {"slope": slope, "drift": drift, "carry": carry}
     chosen = {name: bool(wanted) for name, wanted in terms.items() if wanted is not None}
     return Settings(likelihood, saturation, chosen)
 
 
-def _designs(
+def _read(
     source: Source,
     settings: Settings,
     gold: Gold | None,
     split: str | None,
     hyperpriors: Mapping[str, Any] | None,
     options: PanelOptions,
-) -> dict[Any, Design]:
-    panels = read_panels(source, settings, gold, split, given_options(options, PanelOptions))
-    if len(panels) > MOST_PARTS:
-        raise InputError(
-            f"The column {split!r} makes {len(panels):,} parts; the limit is {MOST_PARTS}."
-        )
+) -> tuple[dict[Any, Design], str | None]:
+    """Return each part's design, with all of its workers, and the column that makes the parts."""
+    panels, split = read_panels(source, settings, gold, split, given_options(options, PanelOptions))
     designs = {part: Design(panel, settings) for part, panel in panels.items()}
     known = {name for design in designs.values() for name in design.default_hyperpriors()}
     reject_unknown(hyperpriors or {}, known, "hyperprior")
-    return designs
+    return designs, split
+
+
+def _require_one_panel(criterion: str | None) -> None:
+    if criterion is not None:
+        raise InputError(
+            f"A model describes one panel, and the column {criterion!r} holds several criteria. "
+            "Make a model from the rows of each."
+        )
+
+
+def _screened(whole: Design, screen: bool) -> Screened:
+    return screen_workers(whole.panel, whole.rounded) if screen else keep_all(whole.panel)
 
 
 def _fit(
-    design: Design,
+    screened: Screened,
+    settings: Settings,
     sampling: Sampling,
     model: "pm.Model | None",
     interval: float,
     rng: np.random.Generator,
 ) -> RaterFit:
-    summary, *warnings = notes = (*design.panel.notes, *_limits(design))
-    log.info("%s", summary)
-    for warning in warnings:
-        log.warning("%s", warning)
+    design, summary = Design(screened.kept, settings), screened.whole.notes[0]
+    first = filter(None, [signal_note(design.panel)])
+    notes = (*first, *screened.whole.notes, *_set_aside(screened), *_limits(design))
+    for note in notes:
+        log.log(logging.INFO if note == summary else logging.WARNING, "%s", note)
     if model is not None:
         from rankprior.inference.specification import CHANGED
         from rankprior.raters.model import hyperpriors_of
@@ -235,20 +285,34 @@ def _fit(
     else:
         tree, diagnostics = sampling.sample(design, rng)
     draws, tails = draws_of(design, tree), interval_tails(interval)
+    scorer = Scorer(design, draws)
+    placebos = sampling.placebos(design, tree, diagnostics)
     fit = RaterFit(
-        tasks=task_table(design, draws, tails),
-        workers=worker_table(design, draws, tails),
-        shift=shift_table(design, draws, tails),
+        tasks=task_table(scorer, screened, tails),
+        workers=worker_table(design, draws, screened, tails),
+        shift=shift_table(design, draws, placebos, screened.whole.workers, tails),
+        conditions=condition_table(scorer, screened, tails),
+        effects=covariate_table(design, draws, tails),
         diagnostics=diagnostics,
         notes=notes,
         interval=interval,
+        screened=screened,
         design=design,
         sampling=sampling,
         _draws=tree,
         _model=Deferred(partial(sampling.model, design) if model is None else lambda: model),
     )
-    log.info("%s", "\n".join([*fit.findings, str(diagnostics)]))
+    news = (line for line in fit.findings if line not in notes)
+    log.info("%s", "\n".join([*news, str(diagnostics)]))
     return fit
+
+
+def _set_aside(screened: Screened) -> list[str]:
+    reasons, workers = screened.reasons, screened.whole.workers
+    return [
+        f"Set aside as {reason}, and given no weight: {listing(workers[reasons == reason], 10)}."
+        for reason in np.unique(reasons[screened.aside])
+    ]
 
 
 def _limits(design: Design) -> list[str]:
@@ -264,5 +328,7 @@ def _limits(design: Design) -> list[str]:
         for term in shifts()
         if design.flags and not design.flags[str(term.end)].any()
     ]
-    confounded = (TERMS[name].if_confounded for name in design.columns if name in design.pinned)
+    confounded = (
+        design.terms[name].if_confounded for name in design.columns if name in design.pinned
+    )
     return [*limits, *filter(None, confounded)]

@@ -28,6 +28,7 @@ from rankprior.inference.specification import (
 from rankprior.io.ids import id_text
 from rankprior.raters.design import Design, halfway
 from rankprior.raters.options import Settings
+from rankprior.raters.panel import FACTORS
 from rankprior.raters.terms import TERMS, mean_rating, shifts
 
 MAKER = "rater_model"
@@ -42,9 +43,15 @@ def build_model(design: Design, hyperpriors: Hyperpriors) -> pm.Model:
         task, worker = data["task_index"], data["worker_index"]
 
         hyper = add_hyperparameters(hyperpriors)
+        expected = hyper["task_mean"]
+        for name, (index, codes) in zip(
+            design.panel.factors, design.task_inputs().items(), strict=True
+        ):
+            effect = pm.Normal(f"{name}_effect", 0, hyper[f"{name}_sd"], dims=name)
+            expected = expected + effect[pm.Data(index, codes, dims="task")]
         latent = pm.Normal(
             "latent",
-            hyper["task_mean"],
+            expected,
             hyper["task_sd"],
             dims="task",
             default_transform=_latent_transform(design),
@@ -52,7 +59,7 @@ def build_model(design: Design, hyperpriors: Hyperpriors) -> pm.Model:
         effects = {
             name: pm.Normal(
                 name,
-                hyper.get(f"{name}_mean", TERMS[name].neutral),
+                hyper.get(f"{name}_mean", design.terms[name].neutral),
                 hyper[f"{name}_sd"],
                 dims="worker",
                 default_transform=NonCentred(),
@@ -62,7 +69,7 @@ def build_model(design: Design, hyperpriors: Hyperpriors) -> pm.Model:
         shape, rate = design.precision_prior(hyper)
         precision = pm.Gamma("precision", shape, rate, dims="worker", default_transform=LogRatio())
 
-        columns = {name: data[TERMS[name].column_name] for name in design.columns}
+        columns = {name: data[design.terms[name].column_name] for name in design.columns}
         mean = mean_rating(centre, latent[task], effects, columns) + data["offset"]
         sigma, ratings = (precision**-0.5)[worker], design.observations()
         if design.rounded:
@@ -211,19 +218,21 @@ def hyperpriors_of(model: pm.Model, design: Design, method: str) -> dict[str, An
 def _require_match(model: pm.Model, design: Design) -> None:
     """Refuse a model that lacks a variable of the result, or was made for other data."""
     panel = design.panel
-    dims = {"latent": "task", **dict.fromkeys(["precision", *design.effects], "worker")}
-    dims |= {"offset": "row"} if "offset" in model.named_vars else {}
+    dims = design.dims | ({"offset": "row"} if "offset" in model.named_vars else {})
     coords = design.coords()
-    scalars = ["noise"] * design.rounded
-    scalars += [f"{term.name}_mean" for term in shifts() if term.name in {*dims} - design.pinned]
+    tabled = {*design.shown_shifts, *panel.covariates} - design.pinned
+    scalars = ["task_mean"] * bool(panel.factors) + [f"{name}_mean" for name in sorted(tabled)]
     shapes = {name: (len(coords[dim]),) for name, dim in dims.items()}
     require_variables(model, {**shapes, **dict.fromkeys(scalars, ())}, MAKER)
     for name, dim in dims.items():
         if tuple(model.named_vars_to_dims.get(name, ())) != (dim,) or not model.coords.get(dim):
             raise InputError(f"Give {name!r} the dimension {dim!r}, with its ids as coordinates.")
+    for factor in FACTORS:
+        if f"{factor}_index" in model.named_vars and factor not in panel.factors:
+            raise InputError(f"The model has a {factor}, so set `{factor}=`. {SAME_OPTIONS}")
     in_order = True
-    for dim, ids in (("task", panel.tasks), ("worker", panel.workers)):
-        theirs = id_text(list(model.coords[dim]))
+    for dim in dict.fromkeys(design.dims.values()):
+        ids, theirs = coords[dim], id_text(list(model.coords[dim]))
         if set(theirs) != set(id_text(ids)):
             raise InputError(f"The model's {dim}s are not those of the source. {SAME_OPTIONS}")
         in_order &= theirs.equals(id_text(ids))

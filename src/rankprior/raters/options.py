@@ -20,19 +20,34 @@ class WorkerColumns(TypedDict, total=False):
         The column with each rating's place in its worker's sequence.
     order
         The column that names the order a worker saw, such as forward or reverse.
+    condition
+        The column with the system or treatment that each task belongs to.
+    block
+        A column that crosses the conditions, such as the document that each system worked on.
     """
 
     worker: str
     task: Names
     position: str
     order: str
+    condition: str
+    block: str
 
 
-class PanelOptions(WorkerColumns, RatingColumns, FileOptions):
-    """Every option for reading a panel."""
+class PanelOptions(WorkerColumns, RatingColumns, FileOptions, total=False):
+    """Every option for reading a panel.
+
+    Parameters
+    ----------
+    covariates
+        Columns that may move single ratings, separated by commas.
+    """
+
+    covariates: Names
 
 
 MOST_SWEEPS = 128_000
+OPTIONAL_TERMS = ("slope", "drift", "carry")
 
 type Likelihood = Literal["auto", "rounded", "normal"]
 type Sampler = Literal["auto", "gibbs", "nuts"]

@@ -1,7 +1,7 @@
 """Who gave what to which task, in which order."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,8 @@ from rankprior.arrays import Flags, Floats, Ints
 from rankprior.scale import Scale
 
 ENDS = ("top", "bottom")
+FACTORS = ("condition", "block")
+COVARIATE = "_effect"
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +23,8 @@ class Panel:
 
     `rows` has `worker` and `task` as places among `workers` and `tasks`, and `rating`. Where they
     are known it also has `position` from 1, `order`, the user's `top` and `bottom` flags, and
-    `place`, which counts the source's rows from 0. `gold` holds a score or NaN per task.
+    `place`, which counts the source's rows from 0. A covariate's column is named after its term.
+    `gold` holds a score or NaN per task, and `factors` each task's condition and block, if any.
     Continuous ratings have no `scale`.
     """
 
@@ -31,6 +34,11 @@ class Panel:
     gold: Floats
     scale: Scale | None
     notes: tuple[str, ...] = ()
+    factors: Mapping[str, pd.Categorical] = field(default_factory=dict)
+
+    @property
+    def covariates(self) -> list[str]:
+        return [name for name in self.rows if name.endswith(COVARIATE)]
 
     @cached_property
     def worker(self) -> Ints:
@@ -68,6 +76,11 @@ class Panel:
         return np.searchsorted(self.worker, np.arange(len(self.workers) + 1))
 
     @cached_property
+    def sizes(self) -> Ints:
+        """How many ratings each worker gave."""
+        return np.diff(self.starts)
+
+    @cached_property
     def ends(self) -> Mapping[str, float]:
         values = self.rating if self.scale is None else self.scale.values
         return {"top": float(values.max()), "bottom": float(values.min())}
@@ -81,9 +94,18 @@ class Panel:
         group = connected_components(links, directed=False)[1].astype(np.int64)
         return group[:split], group[split:]
 
-    def by_worker(self, values: Floats | Flags) -> Floats:
+    def by_worker(self, values: Floats | Ints | Flags) -> Floats:
         """Add up values, whose last axis is the ratings, for each worker."""
         return np.add.reduceat(values, self.starts[:-1], axis=-1, dtype=np.float64)
+
+    def centred(self, values: Floats, counted: Flags | bool = True) -> Floats:
+        """Return values less their worker's mean. Those that are not counted give 0."""
+        counted = np.broadcast_to(counted, values.shape)
+        # Measured from the worker's largest, equal values give exactly 0.
+        largest = np.maximum.reduceat(np.where(counted, values, -np.inf), self.starts[:-1])
+        values = np.where(counted, values - largest[self.worker], 0)
+        means = self.by_worker(values) / np.maximum(self.by_worker(counted), 1)
+        return np.where(counted, values - means[self.worker], 0)
 
     def task_means(self, values: Floats) -> Floats:
         size = len(self.tasks)

@@ -19,21 +19,23 @@ from rankprior.io.survey import Survey
 from rankprior.io.table import Cells, Table, collect_rows
 from rankprior.io.times import read_times
 from rankprior.io.vocabulary import ITEM_TIERS, OPTIONAL_PANEL_ROLES, PANEL_ROLES
+from rankprior.raters.criteria import criterion_column
+from rankprior.raters.factors import read_covariates, read_factors, with_conditions_crossed
 from rankprior.raters.options import PanelOptions, Settings
-from rankprior.raters.panel import ENDS, Panel
+from rankprior.raters.panel import ENDS, FACTORS, Panel
 from rankprior.raters.saturation import RULES
 from rankprior.raters.scale import panel_scale, with_known_ends
 from rankprior.scale import Scale
 
 type Gold = str | Mapping[Any, float]
 
-MOST_RATINGS = 50_000_000
+MOST_RATINGS, MOST_PARTS = 50_000_000, 200
 
 
 def read_panels(
     source: Source, settings: Settings, gold: Gold | None, split: str | None, options: PanelOptions
-) -> dict[Any, Panel]:
-    """Return a panel for each value of the `split` column, or one under the key None."""
+) -> tuple[dict[Any, Panel], str | None]:
+    """Return a panel for each value of a column and its name, or one panel under the key None."""
     wanted: dict[str, Any] = dict(options)
 
     def is_header(names: Sequence[str]) -> bool:
@@ -45,6 +47,17 @@ def read_panels(
         return all(lookup(names, name, *PANEL_ROLES[role]) for role, name in roles)
 
     with open_table(source, is_header, options) as table:
+        used = {
+            column
+            for name in [
+                *key_columns(table.columns, options.get("task", ())),
+                *key_columns(table.columns, split or ()),
+            ]
+            for column in named(table.columns, name)
+        }
+        given = {"split": split}
+        if split is not None:
+            table, split = keyed(table, split, "split")
         if "task" in options:
             table, wanted["task"] = keyed(table, options["task"], "task")
         marks = [
@@ -61,24 +74,37 @@ def read_panels(
         }
         roles = _find_roles(table, {**wanted, **extra})
         coding = coding or Coding.of(table, roles["rating"], options)
-        rows = collect_rows(table, list(dict.fromkeys(roles.values())))
+        covariates = [
+            chosen_column(table.columns, name, "covariates", table.name)
+            for name in key_columns(table.columns, options.get("covariates", ()))
+        ]
+        if roles["rating"] in covariates:
+            raise InputError(f"{roles['rating']!r} holds the ratings, so it cannot be a covariate.")
+        rows = collect_rows(table, list(dict.fromkeys([*roles.values(), *covariates])))
+        if rows.empty:
+            raise InputError(f"{table.name} holds no ratings.")
+        if criterion := criterion_column(table, rows, roles, {*used, *rows.columns}, given):
+            rows = rows.join(table.collect(lambda frame: frame.select(criterion)))
+            roles["split"] = split = criterion
+        rows, roles = with_conditions_crossed(table, rows, roles)
         if "frequency" in roles:
             rows = _repeated(rows, Cells.of(table, rows, roles["frequency"]))
         parts: Any = [(None, rows)]
         if split is not None:
-            labels = Cells.of(table, rows, roles["split"]).ids("part").to_numpy()
-            parts = rows.groupby(labels)
-        if rows.empty:
-            raise InputError(f"{table.name} holds no ratings.")
+            parts = rows.groupby(Cells.of(table, rows, roles["split"]).ids("part").to_numpy())
+            if len(parts) > MOST_PARTS:
+                raise InputError(
+                    f"The column {split!r} makes {len(parts):,} parts; the limit is {MOST_PARTS}."
+                )
         panels = {
-            part: _panel(table, part_rows, roles, settings, gold, coding)
+            part: _panel(table, part_rows, roles, covariates, settings, gold, coding)
             for part, part_rows in parts
         }
     if isinstance(gold, Mapping | pd.Series):
         known = set().union(*(id_text(panel.tasks) for panel in panels.values()))
         if unknown := [task for task in id_text(list(dict(gold))) if task not in known]:
             raise InputError(f"The gold tasks {listing(unknown)} are not among the rated tasks.")
-    return panels
+    return panels, split
 
 
 def _long(table: Table, marks: list[str], wanted: dict[str, Any]) -> tuple[Table, dict[str, Any]]:
@@ -110,11 +136,12 @@ def _repeated(rows: pd.DataFrame, cells: Cells) -> pd.DataFrame:
 def _find_roles(table: Table, wanted: Mapping[str, Any]) -> dict[str, str]:
     roles = {
         role: chosen_column(table.columns, wanted[role], role, table.name)
-        for role in (*PANEL_ROLES, *OPTIONAL_PANEL_ROLES, "gold", "split", "saturation")
+        for role in (*PANEL_ROLES, *OPTIONAL_PANEL_ROLES, *FACTORS, "gold", "split", "saturation")
         if wanted.get(role) is not None
     }
     for role, tiers in (PANEL_ROLES | OPTIONAL_PANEL_ROLES).items():
-        taken = {roles[other] for other in (*PANEL_ROLES, *OPTIONAL_PANEL_ROLES) if other in roles}
+        others = (*PANEL_ROLES, *OPTIONAL_PANEL_ROLES, "condition")
+        taken = {roles[other] for other in others if other in roles}
         settled = role in roles or (
             role in ("position", "time") and {"position", "time"} & set(roles)
         )
@@ -157,6 +184,7 @@ def _panel(
     table: Table,
     source: pd.DataFrame,
     roles: Mapping[str, str],
+    covariates: Sequence[str],
     settings: Settings,
     gold: Gold | None,
     coding: Coding,
@@ -176,6 +204,9 @@ def _panel(
         scale = with_known_ends(cells["rating"], ratings[rated], scale, coding)
     if "saturation" in cells:
         rows = rows.assign(**_given_flags(cells["saturation"]))
+    rows = rows.assign(
+        **read_covariates([Cells.of(table, source, name) for name in covariates], rated)
+    )
 
     used = "; ".join(f"{role} = {name!r}" for role, name in roles.items())
     on_scale = "a continuous scale" if scale is None else f"the scale {scale}"
@@ -187,7 +218,10 @@ def _panel(
         kind = "blank or missing" if coding.missing else "blank"
         notes.append(f"Left out {kind} ratings: {(~rated).sum():,}.")
     scores = _gold_scores(gold, cells.get("gold"), task, pd.Index(tasks), scale)
-    panel = Panel(rows, pd.Index(workers), pd.Index(tasks), scores, scale, (summary, *notes))
+    factors = read_factors(cells, task)
+    panel = Panel(
+        rows, pd.Index(workers), pd.Index(tasks), scores, scale, (summary, *notes), factors
+    )
     return panel.with_rows(rows[rated])
 
 

@@ -6,19 +6,24 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
-from rankprior.errors import InputError, interval_tails
-from rankprior.inference.diagnostics import ConvergenceError, Diagnostics
+from rankprior.arrays import Seed
+from rankprior.errors import InputError
+from rankprior.inference.diagnostics import ConvergenceError, Diagnostics, judge_chains
 from rankprior.inference.idata import Deferred
 from rankprior.inference.importing import import_pymc
 from rankprior.raters.design import Design
-from rankprior.raters.options import MOST_SWEEPS, Sampler
-from rankprior.raters.tables import draws_of, shift_table
+from rankprior.raters.options import MOST_SWEEPS, OPTIONAL_TERMS, Sampler
+from rankprior.raters.placebo import SHUFFLES, Placebo
 
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
+
+    from rankprior.raters.gibbs.sampler import Gibbs
+
+# Sweeps for one effective draw of a shift, where no Gibbs run has measured it.
+UNKNOWN_MEMORY = 30.0
 
 
 def held(hyperpriors: Mapping[str, Any] | None) -> Deferred[dict[str, Any]]:
@@ -55,31 +60,53 @@ class Sampling:
                 "This check refits on other data, which a changed model cannot follow. Run it on a "
                 "fit without `model=`, or build your model for the other data and fit that."
             )
-        hyperpriors = self._resolved(design)
         if self.method == "nuts":
+            model = self.model(design)
             from rankprior.inference.nuts import sample_nuts
             from rankprior.raters.model import started
 
-            tree, diagnostics = sample_nuts(started(self.model(design), design), rng)
-            advice = 'Try `method="gibbs"`, or narrower `hyperpriors=`.'
+            tree, diagnostics = sample_nuts(started(model, design), rng)
         else:
-            from rankprior.raters.gibbs.sampler import sample_gibbs
-
-            tree, diagnostics = sample_gibbs(design, hyperpriors, rng, self.most_sweeps)
-            advice = "Raise `most_sweeps=`, or try a simpler model, such as one with `slope=False`."
+            tree, diagnostics = self._gibbs(design).sample(rng, self.most_sweeps)
         if not diagnostics.converged:
-            raise ConvergenceError(diagnostics, tree, advice)
+            raise ConvergenceError(diagnostics, tree, self._advice(design))
         return tree, diagnostics
 
-    def crowd_shifts(
-        self, design: Design, rng: np.random.Generator, interval: float
-    ) -> pd.DataFrame:
-        """Fit a panel for its crowd's two shifts alone."""
-        if not design.flags:
-            raise InputError("A shift needs the order of presentation.")
-        draws = draws_of(design, self.sample(design, rng)[0])
-        table: Any = shift_table(design, draws, interval_tails(interval))
-        return table.head(2)
+    def placebos(
+        self,
+        design: Design,
+        tree: "xr.DataTree",
+        fitted: Diagnostics,
+        shuffles: int = SHUFFLES,
+        seed: Seed = 0,
+    ) -> dict[str, Placebo]:
+        """Refit the standard model to shuffled orders, for each shift that the panel can show.
+
+        A fit uses the same shuffles whatever its own seed, so that its verdict holds still.
+        """
+        if not design.shown_shifts:
+            return {}
+        gibbs, memory = self._gibbs(design), UNKNOWN_MEMORY
+        if fitted.method == "gibbs":
+            means = tree["posterior"].to_dataset()[[f"{name}_mean" for name in design.shown_shifts]]
+            memory = float(np.nan_to_num(fitted.draws / judge_chains(means)[0]))
+        return gibbs.placebos(shuffles, memory, np.random.default_rng(seed))
+
+    def _gibbs(self, design: Design) -> "Gibbs":
+        hyperpriors = self._resolved(design)
+        from rankprior.raters.gibbs.sampler import Gibbs
+
+        return Gibbs(design, hyperpriors)
+
+    def _advice(self, design: Design) -> str:
+        """Suggest only what would change this fit."""
+        simpler = [f"`{name}=False`" for name in OPTIONAL_TERMS if name in design.effects]
+        simpler += ['`saturation="none"`'] * bool(design.flags)
+        simpler += ['`likelihood="normal"`'] * design.rounded
+        first = 'Try `method="gibbs"`' if self.method == "nuts" else "Raise `most_sweeps=`"
+        if not simpler:
+            return f"{first}, or give that parameter a narrower prior with `hyperpriors=`."
+        return f"{first}, or simplify the model with {' or '.join(simpler)}."
 
     def _resolved(self, design: Design) -> dict[str, Any]:
         import_pymc()

@@ -49,8 +49,8 @@ def orders(panel: Panel) -> pd.Series:
     sequences = pd.Series([part.tobytes() for part in np.split(panel.task, panel.starts[1:-1])])
     shared = sequences.map(sequences.value_counts()) >= FEWEST_WORKERS
     # In a sparse crowd, workers with a rating or two share a sequence by chance.
-    sizes = np.diff(panel.starts)
-    shared &= sizes >= min(3, sizes.max())
+    sizes = panel.sizes
+    shared &= sizes >= min(3, int(sizes.max()))
     names = pd.Series(pd.factorize(sequences.where(shared))[0] + 1).map("order {}".format)
     return names.where(shared, MIXED)[panel.worker].reset_index(drop=True)
 

@@ -12,10 +12,11 @@ from rankprior.arrays import Floats, Ints, Seed
 from rankprior.errors import InputError, reject_unknown, require_at_least, require_choice
 from rankprior.io.options import given_options
 from rankprior.raters.design import Design
+from rankprior.raters.fit import fit_raters
 from rankprior.raters.options import Settings
 from rankprior.raters.panel import Panel
-from rankprior.raters.reading import MOST_RATINGS, read_panels
-from rankprior.raters.sampling import Sampling
+from rankprior.raters.reading import MOST_RATINGS
+from rankprior.raters.scores import Scorer
 from rankprior.raters.terms import TERMS
 from rankprior.scale import ScaleLike, declared_scale
 from rankprior.signatures import with_options
@@ -144,7 +145,7 @@ def panel(
 
     names, worker = _names("t", tasks), rows["worker"].to_numpy()
     sequence = Design(
-        Panel(rows, pd.Index(truth["worker"]), names, np.full(tasks, np.nan), levels),
+        Panel(rows.copy(), pd.Index(truth["worker"]), names, np.full(tasks, np.nan), levels),
         Settings(terms={name: name in truth for name in TERMS}),
     )
     effects = {name: truth[name].to_numpy()[worker] for name in TERMS if name in truth}
@@ -157,7 +158,7 @@ def panel(
     if design == "forward_reverse":
         rows["order"] = np.where(reverse, "reverse", "forward")[rows["worker"]]
     ratings = rows.assign(worker=sequence.panel.workers[rows["worker"]], task=names[rows["task"]])
-    scores = sequence.scores(latent, np.array(np.mean(truth["noise"] ** -2) ** -0.5))
+    scores = _true_scores(sequence, rows[kind[worker] == "sound"], truth, latent)
     return SimulatedPanel(
         ratings.drop(columns=["position"] * (design == "none")),
         pd.DataFrame({"task": names, "score": scores, "latent": latent}),
@@ -232,9 +233,10 @@ def shift_power(
         found = []
         for _ in range(studies):
             ratings = panel(size, shift=shift, seed=rng, **study).ratings
-            panels = read_panels(ratings, Settings(), None, None, {"scale": scale})
-            table = Sampling().crowd_shifts(Design(panels[None], Settings()), rng, 0.9)
-            found.append(table.iloc[0][["lower", "upper"]].to_numpy(float))
+            shifts: Any = fit_raters(ratings, rng, scale=scale).shift
+            if shifts is None:
+                raise InputError("A shift needs the order of presentation.")
+            found.append(shifts.iloc[0][["lower", "upper"]].to_numpy(float))
         lower, upper = np.sort(np.sign(shift) * np.array(found)).T
         error = np.median(np.nan_to_num(upper - lower, nan=np.inf)) / (2 * z)
         rows.append(
@@ -247,6 +249,21 @@ def shift_power(
             }
         )
     return pd.DataFrame(rows)
+
+
+def _true_scores(
+    sequence: Design, sound_rows: pd.DataFrame, truth: pd.DataFrame, latent: Floats
+) -> Floats:
+    """Return what the sound workers would give on average, with order effects as they fell."""
+    if sound_rows.empty:
+        return np.full(len(latent), np.nan)
+    observed = Design(sequence.panel.with_rows(sound_rows), sequence.settings)
+    sound = truth[truth["kind"] == "sound"]
+    known = {name: sound[name].to_numpy() for name in observed.effects}
+    # Slopes now turn around the mean of these ratings.
+    known["bias"] = known["bias"] + (1 - known["slope"]) * (sequence.centre - observed.centre)
+    known |= {"latent": latent, "precision": sound["noise"].to_numpy() ** -2}
+    return Scorer(observed, {name: each[None] for name, each in known.items()})(latent[None])[0]
 
 
 def _task_profile(tasks: int, design: Presentation, rng: np.random.Generator) -> Floats:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from rankprior.inference.diagnostics import Diagnostics
@@ -14,8 +15,9 @@ from rankprior.inference.importing import import_pymc
 from rankprior.io.atomic import PathLike, replacing
 from rankprior.raters.design import Design
 from rankprior.raters.options import Settings
-from rankprior.raters.panel import Panel
+from rankprior.raters.panel import FACTORS, Panel
 from rankprior.raters.sampling import Sampling, held
+from rankprior.raters.screening import Screened
 from rankprior.raters.terms import TERMS
 from rankprior.scale import Scale
 from rankprior.storage import cut_short, decoding
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT, VERSION = "rankprior.raters", 2
-TABLES = ("tasks", "workers", "shift", "ratings", "gold")
+TABLES = ("tasks", "workers", "shift", "conditions", "effects", "ratings", "gold")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,9 +37,12 @@ class Fitted:
     tasks: pd.DataFrame
     workers: pd.DataFrame
     shift: pd.DataFrame | None
+    conditions: pd.DataFrame | None
+    effects: pd.DataFrame | None
     diagnostics: Diagnostics
     notes: tuple[str, ...]
     interval: float
+    screened: Screened
     design: Design
     sampling: Sampling
     _draws: "xr.DataTree"
@@ -92,8 +97,9 @@ def _groups(fit: Fitted) -> dict[str, "xr.Dataset"]:
         is_number = values.dtype.kind in "biuf"
         return "row", values.to_numpy() if is_number else values.astype("str").to_numpy(object)
 
-    panel = fit.design.panel
-    tables = fit.tasks, fit.workers, fit.shift, panel.rows, pd.DataFrame({"score": panel.gold})
+    panel = fit.screened.whole
+    tables = [fit.tasks, fit.workers, fit.shift, fit.conditions, fit.effects]
+    tables += [panel.rows, pd.DataFrame({"score": panel.gold})]
     return {
         name: group.to_dataset().drop_attrs() for name, group in fit._draws.children.items()
     } | {
@@ -136,23 +142,29 @@ def _load_part[F: Fitted](kind: type[F], groups: Any, saved: Mapping[str, Any]) 
         if name in TABLES
     }
     draws = {name: group.dataset for name, group in groups.children.items() if name not in TABLES}
+    tasks, workers = tables["tasks"], tables["workers"]
     panel = Panel(
         rows=tables["ratings"],
-        workers=pd.Index(tables["workers"]["worker"]).rename(None),
-        tasks=pd.Index(tables["tasks"]["task"]).rename(None),
+        workers=pd.Index(workers["worker"]).rename(None),
+        tasks=pd.Index(tasks["task"]).rename(None),
         gold=tables["gold"]["score"].to_numpy(),
         scale=saved["levels"] and Scale(tuple(saved["levels"])),
+        factors={name: pd.Categorical(tasks[name]) for name in FACTORS if name in tasks},
     )
+    screened = Screened(panel, np.where(workers.get("set_aside", False), workers["flag"], ""))
     # A term that was declared after the file was written is no part of its model.
     terms = dict.fromkeys(TERMS, False) | saved["model"]["terms"]
-    design = Design(panel, Settings(**saved["model"] | {"terms": terms}))
+    design = Design(screened.kept, Settings(**saved["model"] | {"terms": terms}))
     sampling = Sampling(
         **saved["sampling"] | {"hyperpriors": held(saved["sampling"]["hyperpriors"])}
     )
     return kind(
-        tasks=tables["tasks"],
-        workers=tables["workers"],
+        tasks=tasks,
+        workers=workers,
         shift=tables.get("shift"),
+        conditions=tables.get("conditions"),
+        effects=tables.get("effects"),
+        screened=screened,
         diagnostics=Diagnostics(**saved["diagnostics"]),
         notes=tuple(saved["notes"]),
         interval=saved["interval"],

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from rankprior.arrays import Flags, Floats
-from rankprior.raters.panel import Panel
+from rankprior.raters.panel import COVARIATE, Panel
 from rankprior.raters.saturation import saturated
 
 
@@ -52,6 +52,8 @@ class Term:
         The scales of the default hyperpriors: a normal for the mean, a half-normal for the sd.
     in_rating_units
         Whether the effect has the ratings' units. Those scales are then in standard deviations.
+    column_unit
+        The change in the column that those scales are for.
     end
         For a shift, the end of the scale that starts it. Shifts have a table to themselves, and any
         other term is a column in the table of workers.
@@ -71,6 +73,7 @@ class Term:
     mean_sigma: float = 1.0
     sd_sigma: float = 0.5
     in_rating_units: bool = True
+    column_unit: float = 1.0
     end: str | None = None
     with_interval: bool = False
     if_confounded: str = ""
@@ -83,8 +86,21 @@ def _progress(history: History) -> Floats | None:
     return (position - position.mean()) / max(int(np.ptp(position)), 1)
 
 
+def _previous(history: History) -> Floats | None:
+    """Return the worker's previous rating, measured from the mean. A first rating has 0."""
+    if not (panel := history.panel).is_ordered:
+        return None
+    follows = panel.position > np.roll(panel.position, 1)
+    follows[panel.starts[:-1]] = False
+    return np.where(follows, np.roll(history.ratings, 1) - panel.rating.mean(), 0)
+
+
 def _has_shifts(history: History) -> bool:
     return bool(history.flags)
+
+
+def _could_mimic_shift(history: History) -> bool:
+    return _has_shifts(history) and history.panel.is_ordered
 
 
 def _shift(end: str) -> Term:
@@ -105,19 +121,48 @@ TERMS: Mapping[str, Term] = {
     term.name: term
     for term in (
         Term("bias", with_interval=True),
-        Term("slope", by_default=_has_shifts, neutral=1.0, mean_sigma=0.5, in_rating_units=False),
+        Term("slope", neutral=1.0, mean_sigma=0.5, in_rating_units=False),
         Term(
             "drift",
             _progress,
             "progress",
-            by_default=lambda history: _has_shifts(history) and history.panel.is_ordered,
+            by_default=_could_mimic_shift,
             sd_sigma=0.25,
             if_confounded="Everyone saw one order, so the task scores include any common drift.",
+        ),
+        Term(
+            "carry",
+            _previous,
+            "previous",
+            by_default=_could_mimic_shift,
+            follows_ratings=True,
+            mean_sigma=0.25,
+            sd_sigma=0.1,
+            in_rating_units=False,
         ),
         _shift("top"),
         _shift("bottom"),
     )
 }
+
+
+def covariate_term(panel: Panel, name: str) -> Term:
+    """Return the term for one of the user's columns."""
+    label = name.removesuffix(COVARIATE)
+
+    def centred(history: History) -> Floats:
+        values = history.panel.rows[name].to_numpy(float)
+        return values - values.mean()
+
+    return Term(
+        name,
+        centred,
+        f"{label}_value",
+        sd_sigma=0.25,
+        column_unit=2 * float(panel.rows[name].std()) or 1.0,
+        if_confounded=f"The effect of {label!r} cannot be told from the tasks, because it hardly "
+        "varies within a task. For a property of tasks, use `condition=`.",
+    )
 
 
 def shifts() -> list[Term]:

@@ -4,12 +4,11 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-import pandas as pd
-
 from rankprior.errors import InputError
 from rankprior.present.plots import raters as plots
 from rankprior.present.report.page import RANGE, Grid, Page, Picture, Section
-from rankprior.raters.result import RaterFit, SplitFit
+from rankprior.raters.result import RaterFit
+from rankprior.raters.split import SplitFit
 
 SHOWN = 10
 TASKS = {"task": "Task", "score": "Score", **RANGE, "n": "Ratings", "raw_mean": "Plain mean"}
@@ -20,14 +19,23 @@ WORKERS = {
     "n": "Ratings",
     "flag": "Flag",
 }
-SHIFTS = {"end": "After the", "shift": "Shift", **RANGE, "n_after": "Ratings", "placebo": "Placebo"}
+SHIFTS = {"end": "After the", "shift": "Shift", **RANGE, "n_after": "Ratings", "p_value": "p-value"}
+CONDITIONS = {
+    "condition": "Condition",
+    "score": "Score",
+    **RANGE,
+    "rank_lower": "Best rank",
+    "rank_upper": "Worst rank",
+    "raw_mean": "Plain mean",
+}
+EFFECTS = {"covariate": "Covariate", "effect": "Effect", **RANGE}
+AGREEMENT = {"statistic": "Statistic", "estimate": "Estimate", **RANGE}
 
 
-def raters_page(fit: RaterFit | SplitFit, seed: int) -> Page:
+def raters_page(fit: RaterFit | SplitFit) -> Page:
     if isinstance(fit, RaterFit):
-        placebo = None if fit.shift is None or fit.sampling.changed else fit.placebo(seed)
-        return Page("Rater report", _findings(fit, placebo), _sections(fit, placebo))
-    pages = {part: raters_page(part_fit, seed) for part, part_fit in fit.parts.items()}
+        return Page("Rater report", _findings(fit), _sections(fit))
+    pages = {part: raters_page(part_fit) for part, part_fit in fit.parts.items()}
     findings = [f"{part}: {' '.join(page.findings)}" for part, page in pages.items()]
     sections = [
         replace(section, heading=f"{part}: {section.heading}")
@@ -39,13 +47,8 @@ def raters_page(fit: RaterFit | SplitFit, seed: int) -> Page:
     )
 
 
-def _findings(fit: RaterFit, placebo: pd.DataFrame | None) -> list[str]:
+def _findings(fit: RaterFit) -> list[str]:
     findings = fit.findings[:-1]
-    if placebo is not None and (ends := list(placebo.query("lower * upper > 0")["end"])):
-        findings.append(
-            f"Treat the shift after the {' and the '.join(ends)} with caution: one also appears "
-            "when each worker's order is shuffled, where there can be none."
-        )
     workers, flagged = fit.workers, int((fit.workers["flag"] != "").sum())
     findings.append(
         f"{flagged:,} of the {len(workers):,} workers seem to answer at random, in reverse or "
@@ -62,10 +65,10 @@ def _findings(fit: RaterFit, placebo: pd.DataFrame | None) -> list[str]:
     ]
 
 
-def _sections(fit: RaterFit, placebo: pd.DataFrame | None) -> list[Section]:
+def _sections(fit: RaterFit) -> list[Section]:
     tasks = Section(
         "Task scores",
-        ["A score is the rating that an average worker would give. The table lists the highest."],
+        ["A score is what the sound workers would give on average. The table lists the highest."],
         [Picture.of("Scores beside the plain means.", plots.task_scores, fit)],
         Grid.of(fit.tasks.nlargest(SHOWN, "score"), TASKS),
     )
@@ -80,10 +83,25 @@ def _sections(fit: RaterFit, placebo: pd.DataFrame | None) -> list[Section]:
         Grid.of(fit.workers.nsmallest(SHOWN, "reliability"), WORKERS),
     )
     method = Section("How this was computed", [*fit.notes, str(fit.diagnostics)])
-    return [*([] if fit.shift is None else [_shift(fit, placebo)]), tasks, workers, method]
+    sections = [] if fit.shift is None else [_shift(fit)]
+    if fit.conditions is not None:
+        text = "A condition's range allows for the luck of which tasks it was given."
+        table = Grid.of(fit.conditions.nsmallest(3 * SHOWN, "rank"), CONDITIONS)
+        sections.append(Section("Conditions", [text], [], table))
+    if fit.effects is not None:
+        text = "Each effect is the change in a rating for one unit of the covariate."
+        sections.append(Section("Covariates", [text], [], Grid.of(fit.effects, EFFECTS)))
+    sections += [tasks, workers]
+    with suppress(InputError):  # no task has two workers
+        text = (
+            "1 is perfect agreement and 0 is chance. ICC(2,1) describes one rating, and ICC(2,k) a "
+            "task's mean. Form 3 forgives workers' biases, and form 1 ignores who rated."
+        )
+        sections.append(Section("Agreement", [text], [], Grid.of(fit.agreement(), AGREEMENT)))
+    return [*sections, method]
 
 
-def _shift(fit: RaterFit, placebo: pd.DataFrame | None) -> Section:
+def _shift(fit: RaterFit) -> Section:
     assert fit.shift is not None
     pictures = []
     for caption, draw in (
@@ -99,21 +117,11 @@ def _shift(fit: RaterFit, placebo: pd.DataFrame | None) -> Section:
     ):
         with suppress(InputError):  # the panel lacks the orders that this figure needs
             pictures.append(Picture.of(caption, draw, fit))
-    heading = "Do workers shift once they have used up the scale?"
-    if placebo is None:
-        columns = {name: title for name, title in SHIFTS.items() if name != "placebo"}
-        text = "The model was changed, so there is no placebo to check these shifts against."
-        return Section(heading, [text], pictures, Grid.of(fit.shift.head(2), columns))
-    ranges = [
-        "" if pd.isna(low) else f"{low:+.2f} to {high:+.2f}"
-        for low, high in placebo[["lower", "upper"]].to_numpy()
-    ]
-    return Section(
-        heading,
-        [
-            "The placebo repeats the analysis with each worker's order shuffled. Trust a shift "
-            "only if its placebo's range includes zero."
-        ],
-        pictures,
-        Grid.of(fit.shift.head(2).assign(placebo=ranges), SHIFTS),
+    text = (
+        "The analysis was repeated with each worker's order shuffled, where there can be no shift. "
+        "Each range is widened by as much as those repeats went astray."
     )
+    checked = "p_value" in fit.shift  # a fit from version 0.1.0 was not
+    columns = {name: title for name, title in SHIFTS.items() if name in fit.shift}
+    heading = "Do workers shift once they have used up the scale?"
+    return Section(heading, [text] * checked, pictures, Grid.of(fit.shift.head(2), columns))

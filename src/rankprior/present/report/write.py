@@ -22,7 +22,8 @@ from rankprior.present.report.choice import choice_page
 from rankprior.present.report.raters import raters_page
 from rankprior.raters.fit import fit_raters
 from rankprior.raters.options import PanelOptions, WorkerColumns
-from rankprior.raters.result import RaterFit, SplitFit
+from rankprior.raters.result import RaterFit
+from rankprior.raters.split import SplitFit
 from rankprior.signatures import with_options
 
 type Kind = Literal["auto", "catalogue", "raters", "choice"]
@@ -136,8 +137,7 @@ def write_report(
             page = raters_page(
                 source
                 if isinstance(source, RaterFit | SplitFit)
-                else fit_raters(source, seed, **options),
-                seed,
+                else fit_raters(source, seed, **options)
             )
     with replacing(output) as draft:
         draft.write_text(page.html(name, reword), encoding="utf-8")

@@ -28,6 +28,7 @@ from rankprior.raters.gibbs.state import (
     PRECISION_SLOT,
     SLOPE,
     TASK_MEAN,
+    TASK_SD,
     Data,
     State,
     Tables,
@@ -40,7 +41,7 @@ from rankprior.raters.gibbs.state import (
 def sum_up_workers(rng: Any, data: Data, state: State) -> None:
     """Draw the unrounded ratings, and refresh the sums that hold them or the task scores."""
     starts, task, low, high, columns = data.starts, data.task, data.low, data.high, data.columns
-    values, latent, effects, precision, _, gram = state
+    values, latent, effects, precision, _, gram = state[:6]
     last = len(effects)
     for worker in range(len(precision)):
         begin, end = np.uint64(starts[worker]), np.uint64(starts[worker + 1])
@@ -70,7 +71,7 @@ def sum_up_workers(rng: Any, data: Data, state: State) -> None:
 
 @kernel
 def draw_precisions(rng: Any, data: Data, tables: Tables, state: State) -> None:
-    _, _, effects, precision, hyper, gram = state
+    _, _, effects, precision, hyper, gram = state[:6]
     last, size, by_size = len(effects), len(precision), data.by_size
     half_n, half_squares = np.empty(size), np.empty(size)
     for at in range(size):
@@ -97,7 +98,7 @@ def draw_precisions(rng: Any, data: Data, tables: Tables, state: State) -> None:
 
 @kernel
 def draw_effect(rng: Any, effect: int, tables: Tables, state: State) -> None:
-    _, _, effects, precision, hyper, gram = state
+    _, _, effects, precision, hyper, gram = state[:6]
     last = len(effects)
     bias_precision = hyper[FIRST_EFFECT + 1] ** -2
     precisions, scores = np.empty(len(precision)), np.empty(len(precision))
@@ -116,13 +117,13 @@ def draw_effect(rng: Any, effect: int, tables: Tables, state: State) -> None:
         precisions[worker] = precision[worker] * max(information, 0.0)
         scores[worker] = precision[worker] * with_effect
     slot = FIRST_EFFECT + 2 * effect
-    _draw_population(rng, slot, precisions, scores, effects[effect], tables, hyper)
+    _draw_population(rng, slot, slot + 1, precisions, scores, effects[effect], tables, hyper)
 
 
 @kernel
 def draw_tasks(rng: Any, data: Data, tables: Tables, state: State) -> None:
     starts, task, columns, gold = data.starts, data.task, data.columns, data.gold
-    values, latent, effects, precision, hyper, _ = state
+    values, latent, effects, precision, hyper, _ = state[:6]
     precisions, scores = np.zeros(len(latent)), np.zeros(len(latent))
     for worker in range(len(precision)):
         slope = effects[SLOPE, worker]
@@ -135,34 +136,69 @@ def draw_tasks(rng: Any, data: Data, tables: Tables, state: State) -> None:
         if not math.isnan(gold[at]):
             precisions[at] = 1e12 / data.floor
             scores[at] = precisions[at] * gold[at]
-    _draw_population(rng, int(TASK_MEAN), precisions, scores, latent, tables, hyper)
+    for factor in range(len(data.task_levels)):
+        _draw_factor(rng, factor, precisions, scores, data, tables, state)
+    for at in range(len(latent)):
+        scores[at] -= precisions[at] * state.expected[at]
+    _draw_population(rng, int(TASK_MEAN), int(TASK_SD), precisions, scores, latent, tables, hyper)
+    for at in range(len(latent)):
+        latent[at] += state.expected[at]
+
+
+@kernel
+def _draw_factor(
+    rng: Any,
+    factor: int,
+    precisions: Floats,
+    scores: Floats,
+    data: Data,
+    tables: Tables,
+    state: State,
+) -> None:
+    """Draw the effects of conditions or of blocks, with the tasks integrated out."""
+    hyper, expected, level = state.hyper, state.expected, data.task_levels[factor]
+    effects = state.levels[data.level_starts[factor] : data.level_starts[factor + 1]]
+    pooled, totals = np.zeros(len(effects)), np.zeros(len(effects))
+    for at in range(len(level)):
+        expected[at] -= effects[level[at]]
+        kept = 1 / (1 + precisions[at] * hyper[TASK_SD] ** 2)
+        pooled[level[at]] += kept * precisions[at]
+        totals[level[at]] += kept * (scores[at] - precisions[at] * expected[at])
+    # Drawn around the tasks' mean, which can then move with them.
+    spread = len(hyper) - len(data.task_levels) + factor
+    _draw_population(rng, int(TASK_MEAN), spread, pooled, totals, effects, tables, hyper)
+    for at in range(len(effects)):
+        effects[at] -= hyper[TASK_MEAN]
+    for at in range(len(level)):
+        expected[at] += effects[level[at]]
 
 
 @kernel
 def _draw_population(
     rng: Any,
     slot: int,
+    spread: int,
     precisions: Floats,
     scores: Floats,
     members: Floats,
     tables: Tables,
     hyper: Floats,
 ) -> None:
-    """Draw a mean (at `slot`), a spread (after it) and the members, given their data."""
-    estimates = np.empty(len(members))
+    """Draw a mean (at `slot`), a standard deviation (at `spread`) and the members, given data."""
+    misses = np.empty(len(members))
     for at in range(len(members)):
-        estimates[at] = scores[at] / precisions[at] if precisions[at] > 0 else 0.0
-    if tables.free[slot + 1]:
-        target = Conditional(SPREAD, slot + 1, precisions, estimates, 0.0, 0.0, 0.0, 0.0)
-        x, step = math.log(hyper[slot + 1]), 5 / math.sqrt(len(members))
-        hyper[slot + 1] = math.exp(slice_draw(rng, target, x, step, tables, hyper))
-    variance = hyper[slot + 1] ** 2
+        misses[at] = scores[at] / precisions[at] - hyper[slot] if precisions[at] > 0 else 0.0
+    if tables.free[spread]:
+        target = Conditional(SPREAD, spread, precisions, misses, 0.0, 0.0, 0.0, 0.0)
+        x, step = math.log(hyper[spread]), 5 / math.sqrt(len(members))
+        hyper[spread] = math.exp(slice_draw(rng, target, x, step, tables, hyper))
+    variance = hyper[spread] ** 2
     if tables.free[slot]:
         curvature = gradient = 0.0
         for at in range(len(members)):
             weight = precisions[at] / (1 + precisions[at] * variance)
             curvature += weight
-            gradient += weight * (estimates[at] - hyper[slot])
+            gradient += weight * misses[at]
         hyper[slot] += step_along(rng, slot, curvature, gradient, 0.0, tables, hyper)
     for at in range(len(members)):
         total = precisions[at] + 1 / variance

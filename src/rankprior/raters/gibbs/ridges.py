@@ -31,7 +31,7 @@ from rankprior.raters.gibbs.state import (
 def trade_with_tasks(rng: Any, effect: int, data: Data, tables: Tables, state: State) -> None:
     """Raise an effect for all workers, and lower the tasks by as much as keeps the ratings."""
     starts, task, columns = data.starts, data.task, data.columns
-    values, latent, effects, precision, hyper, _ = state
+    values, latent, effects, precision, hyper, _ = state[:6]
     slot = FIRST_EFFECT + 2 * effect
     moves_mean = tables.free[slot]
     if effect != BIAS and not moves_mean:
@@ -42,7 +42,7 @@ def trade_with_tasks(rng: Any, effect: int, data: Data, tables: Tables, state: S
     for at in range(len(latent)):
         change = (-lowering[at] - task_pull) / hyper[TASK_SD]
         curvature += change * change
-        gradient -= change * (latent[at] - hyper[TASK_MEAN]) / hyper[TASK_SD]
+        gradient -= change * (latent[at] - state.expected[at] - hyper[TASK_MEAN]) / hyper[TASK_SD]
     meets_ratings = effect != BIAS or not data.group_is_free.all()
     for worker in range(len(precision)):
         slope = effects[SLOPE, worker]
@@ -71,12 +71,13 @@ def trade_with_tasks(rng: Any, effect: int, data: Data, tables: Tables, state: S
 @kernel
 def move_groups(rng: Any, data: Data, state: State) -> None:
     """Trade bias against scores within each group of workers that shares no task with the rest."""
-    _, latent, effects, precision, hyper, _ = state
+    _, latent, effects, precision, hyper, _ = state[:6]
     task_group, worker_group = data.task_group, data.worker_group
     curvature, steps = np.zeros(len(data.group_is_free)), np.zeros(len(data.group_is_free))
     for at in range(len(latent)):
         curvature[task_group[at]] += hyper[TASK_SD] ** -2
-        steps[task_group[at]] += (latent[at] - hyper[TASK_MEAN]) / hyper[TASK_SD] ** 2
+        miss = latent[at] - state.expected[at] - hyper[TASK_MEAN]
+        steps[task_group[at]] += miss / hyper[TASK_SD] ** 2
     for worker in range(len(precision)):
         weight = effects[SLOPE, worker] / hyper[FIRST_EFFECT + 1] ** 2
         curvature[worker_group[worker]] += weight * effects[SLOPE, worker]
@@ -94,21 +95,23 @@ def move_groups(rng: Any, data: Data, state: State) -> None:
 @kernel
 def rescale(rng: Any, tables: Tables, state: State) -> None:
     """Stretch all task scores and shrink all slopes, which no rating notices."""
-    _, latent, effects, precision, hyper, _ = state
-    if not (tables.free[TASK_MEAN] and tables.free[TASK_SD]):
+    _, latent, effects, precision, hyper, _ = state[:6]
+    factors = FIRST_EFFECT + 2 * len(effects)
+    if not (tables.free[TASK_MEAN] and tables.free[TASK_SD] and tables.free[factors:].all()):
         return
     slot, size = FIRST_EFFECT + 2 * SLOPE, len(precision)
     squares = sums = 0.0
     for worker in range(size):
         squares += (effects[SLOPE, worker] / hyper[slot + 1]) ** 2
         sums += effects[SLOPE, worker] * hyper[slot] / hyper[slot + 1] ** 2
-    target = Conditional(RESCALING, slot, precision, precision, squares, sums, 0.0, 0.0)
+    target = Conditional(RESCALING, slot, precision, hyper[factors:], squares, sums, 0.0, 0.0)
     step = min(3 * hyper[slot + 1] / math.sqrt(size), 1.0)
     factor = math.exp(slice_draw(rng, target, 0.0, step, tables, hyper))
     hyper[TASK_MEAN] *= factor
     hyper[TASK_SD] *= factor
-    for at in range(len(latent)):
-        latent[at] *= factor
+    for stretched in (latent, state.expected, state.levels, hyper[factors:]):
+        for at in range(len(stretched)):
+            stretched[at] *= factor
     for worker in range(size):
         effects[SLOPE, worker] /= factor
 
@@ -121,9 +124,9 @@ def slide_clipped(rng: Any, data: Data, state: State) -> None:
     ratings. Those are left stale here, so this must come just before they are drawn again.
     """
     starts, task, low, high, columns = data.starts, data.task, data.low, data.high, data.columns
-    values, latent, effects, precision, hyper, _ = state
+    values, latent, effects, precision, hyper, _ = state[:6]
     curvature = np.full(len(latent), hyper[TASK_SD] ** -2)
-    gradient = (hyper[TASK_MEAN] - latent) * curvature
+    gradient = (hyper[TASK_MEAN] + state.expected - latent) * curvature
     least, most = np.full(len(latent), -np.inf), np.full(len(latent), np.inf)
     for worker in range(len(precision)):
         slope = effects[SLOPE, worker]

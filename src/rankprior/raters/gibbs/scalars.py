@@ -23,7 +23,7 @@ class Conditional(NamedTuple):
     """The full conditional of one number, of a `kind` that `log_density` knows.
 
     `weights` and `statistics` are the sufficient statistics of a population's members: their
-    precisions and estimates, or half their counts and sums of squares. `curvature` and `gradient`
+    precisions and misses, or half their counts and sums of squares. `curvature` and `gradient`
     give a quadratic in a step, which moves the task mean by `task_pull` times as much. `floor` is
     added to the noise's variance.
     """
@@ -86,13 +86,15 @@ def log_density(target: Conditional, x: float, tables: Tables, hyper: Floats) ->
         # Task scores grow by exp(x), and the quadratic is in the factor that shrinks the slopes.
         total = log_prior(tables, TASK_MEAN, hyper[TASK_MEAN] * math.exp(x))
         total += log_prior(tables, TASK_SD, math.log(hyper[TASK_SD]) + x)
+        for spread in range(len(hyper) - len(statistics), len(hyper)):  # those of the factors
+            total += log_prior(tables, spread, math.log(hyper[spread]) + x)
         shrink = math.exp(-x)
         return total + (1 - len(weights)) * x + shrink * (gradient - curvature * shrink / 2)
     total = log_prior(tables, slot, x)
     if total == -np.inf:
         return total
     if kind == SPREAD:
-        return total + _normal_marginal(math.exp(2 * x), hyper[slot - 1], weights, statistics)
+        return total + _normal_marginal(math.exp(2 * x), weights, statistics)
     shape, rate = precision_prior(
         math.exp(x) if kind == NOISE else hyper[NOISE_SLOT],
         math.exp(x) if kind == PRECISION_SPREAD else hyper[PRECISION_SLOT],
@@ -108,12 +110,12 @@ def precision_prior(noise: float, spread: float, floor: float) -> tuple[float, f
 
 
 @kernel
-def _normal_marginal(variance: float, mean: float, precisions: Floats, estimates: Floats) -> float:
+def _normal_marginal(variance: float, precisions: Floats, misses: Floats) -> float:
     """Return the log likelihood of a population, with its members integrated out."""
     total, product = 0.0, 1.0
     for at in range(len(precisions)):
         widening = 1 + precisions[at] * variance
-        total += precisions[at] * (estimates[at] - mean) ** 2 / widening
+        total += precisions[at] * misses[at] ** 2 / widening
         product *= widening
         if product > 1e200:  # a log of many products is much cheaper than many logs
             total, product = total + math.log(product), 1.0

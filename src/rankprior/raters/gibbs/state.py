@@ -49,7 +49,11 @@ class Tables(NamedTuple):
 
 
 class Data(NamedTuple):
-    """The panel. `low` and `high` are empty unless ratings are rounded."""
+    """The panel. `low` and `high` are empty unless ratings are rounded.
+
+    For each factor above the tasks, `task_levels` has each task's level, counted from the
+    factor's `level_starts`.
+    """
 
     starts: Ints
     task: Any
@@ -63,13 +67,16 @@ class Data(NamedTuple):
     task_group: Ints
     group_is_free: Flags
     by_size: Ints
+    task_levels: Ints
+    level_starts: Ints
     floor: float
     has_slope: bool
 
 
 class State(NamedTuple):
     """A chain's current values. `gram` holds each worker's sums of products of the effects'
-    columns, with the unrounded rating as a last column."""
+    columns, with the unrounded rating as a last column. `levels` holds the factors' effects, and
+    `expected` their sum for each task. The factors' spreads come last in `hyper`."""
 
     values: Floats
     latent: Floats
@@ -77,6 +84,8 @@ class State(NamedTuple):
     precision: Floats
     hyper: Floats
     gram: Floats
+    levels: Floats
+    expected: Floats
 
 
 @inlined

@@ -15,7 +15,7 @@ from rankprior.raters.gibbs.state import SLOPE, Data, State, Tables, cached_kern
 
 @cached_kernel
 def advance(rng: Any, data: Data, tables: Tables, state: State, thin: int, out: Any) -> None:
-    """Fill each row of `out` after `thin` more sweeps: hyperparameters, tasks, then workers."""
+    """Fill each row of `out` after `thin` more sweeps: hyperparameters, tasks, factors, workers."""
     for row in out:
         for _ in range(thin):
             sum_up_workers(rng, data, state)
@@ -36,6 +36,7 @@ def advance(rng: Any, data: Data, tables: Tables, state: State, thin: int, out: 
                 slide_clipped(rng, data, state)
         at = _record(row, 0, state.hyper)
         at = _record(row, at, state.latent)
+        at = _record(row, at, state.levels)
         at = _record(row, at, state.precision)
         for effect in range(len(state.effects)):
             if effect != SLOPE or data.has_slope:
