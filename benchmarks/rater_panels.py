@@ -79,7 +79,9 @@ def snow_gold():
     from the plain mean to gold, fitted to the same 10.
     """
     snow, errors = pd.read_csv(data.path("snow2008_affect.csv")), []
-    for (_, part), seed in ((each, seed) for each in snow.groupby("dimension") for seed in range(3)):
+    for (_, part), seed in (
+        (each, seed) for each in snow.groupby("dimension") for seed in range(3)
+    ):
         gold, means = part.groupby("task").gold.first(), plain_mean(part)
         anchors = gold.sample(10, random_state=seed)
         line = np.polynomial.Polynomial.fit(means[anchors.index], anchors, 1)
@@ -109,7 +111,9 @@ def lazy_raters():
                 for kind in data.LAZY_RATERS
             }
             found = {
-                kind: scores_of(each.stack().rename("rating").reset_index(), likelihood=likelihood).corr(truth)
+                kind: scores_of(
+                    each.stack().rename("rating").reset_index(), likelihood=likelihood
+                ).corr(truth)
                 for kind, each in ({"none": trio} | added).items()
             }
             losses.append({kind.capitalize(): found["none"] - found[kind] for kind in added})

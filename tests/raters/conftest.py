@@ -1,6 +1,7 @@
 """Fits that several tests read. None may change them."""
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
 
@@ -8,6 +9,7 @@ import rankprior as rp
 
 INTERPRETED = {"mode": "FAST_COMPILE"}
 LOUD = 1.2
+SYSTEMS = {"a": -1.0, "b": 0.0, "c": 0.2}
 
 
 @pytest.fixture(scope="session")
@@ -34,6 +36,17 @@ def gold_fits():
         },
     }
     return [rp.fit_raters(study.ratings, method=name, **options) for name in ("gibbs", "nuts")]
+
+
+def experiment(seed=0, docs=20):
+    """Four workers rate each system on each document, and give a friend's work 0.7 more."""
+    rng, shape = np.random.default_rng(seed), (docs, len(SYSTEMS), 4)
+    keys = {"doc": range(docs), "system": list(SYSTEMS), "worker": range(4)}
+    rows = pd.MultiIndex.from_product(keys.values(), names=list(keys)).to_frame(index=False)
+    by_task = rng.normal(0, 0.8, (docs, 1, 1)) + rng.normal(0, 0.4, (*shape[:2], 1))
+    rest = by_task + rng.normal(0, 0.3, 4) + rng.normal(0, 0.5, shape)
+    rows["friend"] = rng.random(len(rows)) < 0.3
+    return rows.assign(rating=rows.system.map(SYSTEMS) + 0.7 * rows.friend + rest.ravel())
 
 
 def loud_ratings():

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
+from scipy import stats
 
 import rankprior as rp
 from rankprior.raters.design import Design
@@ -94,7 +95,7 @@ def test_simulated_sequences_match_rating_one_at_a_time(values, top, bottom):
     for value in values:
         moved = value + (top * (5 in given_so_far) + bottom * (1 in given_so_far))
         given_so_far.append(1 + sum(moved > cut for cut in (1.5, 2.5, 3.5, 4.5)))
-    effects = {"bias": -3, "drift": 0, "top_shift": top, "bottom_shift": bottom}
+    effects = {"bias": -3, "drift": 0, "carry": 0, "top_shift": top, "bottom_shift": bottom}
     simulated = design_of(ratings).simulate(np.full(8, 3.0), effects, np.array(values))
     assert list(simulated) == given_so_far
 
@@ -104,7 +105,7 @@ def test_saturation_from_a_column_or_from_collapsing_variance(fit):
     top, bottom = fit.design.flags.values()
     done = np.select([top & bottom, top, bottom], ["both", "true", "Bottom"], "")
     given_flags = rp.fit_raters(STUDY.ratings.assign(done=done), saturation="done")
-    pd.testing.assert_frame_equal(given_flags.shift, fit.shift)
+    pd.testing.assert_frame_equal(given_flags.summary(), fit.summary())
     forward = fit.saturation_region().query("order == 'forward' and end == 'top'").iloc[0]
     assert 13 <= forward["first"] <= 16
     flags = design_of(STUDY.ratings, "variance").flags["top"]
@@ -201,7 +202,7 @@ def test_workers_who_agree_exactly_keep_a_finite_reliability(exact):
     truth, (worker, task) = rng.normal(size=20), np.divmod(np.arange(100), 20)
     rating = truth[task] + (worker >= exact) * rng.normal(0, 0.5, 100)
     fit = rp.fit_raters(pd.DataFrame({"worker": worker, "task": task, "rating": rating}))
-    assert np.ptp(fit.tasks.score - truth) < 0.01
+    assert np.abs(stats.zscore(fit.tasks.score) - stats.zscore(truth)).max() < 0.005
     # With no residual, a precision's mean is (k + n / 2) / (k * floor) at most, and k exceeds 1.
     assert 1000 < fit.workers.reliability.max() < 11 / (0.003 * rating.std()) ** 2
 
@@ -306,7 +307,7 @@ def test_the_command_writes_every_table_for_each_part(cli, tmp_path):
     assert "scale 0 to 10" in outcome.err
     assert "scale 1 to 5" in outcome.err
     assert outcome.status == 0
-    assert len(list((tmp_path / "out").glob("*.csv"))) == 9
+    assert len(list((tmp_path / "out").glob("*.csv"))) == 10
     written = pd.read_csv(tmp_path / "out" / "tasks.csv")
     pd.testing.assert_frame_equal(written, rp.load(tmp_path / "out" / "fit.nc").tasks)
 

@@ -46,6 +46,8 @@ def test_the_likelihood_is_the_equation_in_the_manual(likelihood):
     centre = ratings.rating.mean()
     mean = centre + at["bias"] + at["slope"] * (values[model["latent"]][task] - centre)
     mean += at["drift"] * (ratings.position - 4.5) / 7
+    previous = ratings.sort_values("position").groupby("worker").rating.shift()
+    mean += at["carry"] * (previous - centre).fillna(0)[ratings.index]
     for end, level in (("top", 5), ("bottom", 1)):
         first = ratings.position.where(ratings.rating == level).groupby(worker).transform("min")
         mean += at[f"{end}_shift"] * (ratings.position > first)
@@ -258,10 +260,10 @@ def test_an_added_term_is_sampled_summarised_and_simulated(changed_fit):
 @pytest.mark.slow
 def test_a_changed_fit_is_reported_but_not_refitted(changed_fit, tmp_path):
     rp.report(changed_fit, tmp_path / "report.html")
-    assert "no placebo" in (tmp_path / "report.html").read_text()
+    assert "shuffled orders" in (tmp_path / "report.html").read_text()
     changed_fit.save(tmp_path / "fit.nc")
     loaded = rp.load(tmp_path / "fit.nc")
-    for check in (changed_fit.compare, changed_fit.placebo, loaded.placebo):
+    for check in (changed_fit.compare, loaded.compare):
         with pytest.raises(rp.InputError, match="refits on other data"):
             check()
     with pytest.raises(rp.InputError, match="a file holds no code"):
@@ -285,6 +287,6 @@ def test_a_model_from_scratch_may_order_everything_its_way():
     x = pd.get_dummies(rows[["task", "worker"]], dtype=float).to_numpy()
     covariance = np.linalg.inv(3 * x.T @ x + np.diag([1] * 12 + [4] * 8))
     exact = covariance @ (3 * x.T @ (rows.rating - 3))
-    miss = np.append(fit.tasks.score - 3, fit.workers.bias) - exact
+    miss = np.append(fit.tasks.latent - 3, fit.workers.bias) - exact
     assert np.all(np.abs(miss) < 4.5 * np.sqrt(np.diag(covariance) / fit.diagnostics.ess))
     assert (fit.shift, len(fit.summary()), len(fit.predictive_check(5))) == (None, 0, 48)

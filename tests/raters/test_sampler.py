@@ -6,9 +6,12 @@ from scipy import stats
 
 import rankprior as rp
 from rankprior.inference.chains import run_chains
+from rankprior.inference.diagnostics import Diagnostics
+from rankprior.inference.idata import as_tree
 from rankprior.raters.gibbs.scalars import truncated_normal
+from rankprior.raters.sampling import Sampling
 from tests.helpers import assert_calibrated
-from tests.raters.conftest import INTERPRETED
+from tests.raters.conftest import INTERPRETED, experiment
 
 pytestmark = pytest.mark.slow
 
@@ -17,10 +20,21 @@ pytestmark = pytest.mark.slow
 def groups_fits():
     ratings = rp.simulate.panel(14, 20, design="none", seed=3).ratings
     ratings = ratings[(ratings.worker < "w08") == (ratings.task < "t11")]
-    return [rp.fit_raters(ratings, method=name, likelihood="normal") for name in ("gibbs", "nuts")]
+    ratings["system"] = ratings.task.str[-1].astype(int) % 2
+    options = {"likelihood": "normal", "condition": "system"}
+    return [rp.fit_raters(ratings, method=name, **options) for name in ("gibbs", "nuts")]
 
 
-@pytest.mark.parametrize("case", ["rounded_fits", "gold_fits", "groups_fits"])
+@pytest.fixture
+def experiment_fits():
+    ratings = experiment(docs=12)
+    ratings["position"] = ratings.doc + np.random.default_rng(0).uniform(0, 6, len(ratings))
+    options = {"task": "doc", "condition": "system", "covariates": "friend"}
+    options |= {"saturation": "none", "drift": True}
+    return [rp.fit_raters(ratings, method=name, **options) for name in ("gibbs", "nuts")]
+
+
+@pytest.mark.parametrize("case", ["rounded_fits", "gold_fits", "groups_fits", "experiment_fits"])
 def test_gibbs_agrees_with_nuts_on_the_pymc_model(case, request):
     fits = request.getfixturevalue(case)
     assert [fit.diagnostics.method for fit in fits] == ["gibbs", "nuts"]
@@ -52,6 +66,8 @@ HYPERPRIORS = {
     "slope_sd": "HalfNormal(0.2)",
     "drift_mean": "Normal(0, 0.5)",
     "drift_sd": 0.2,
+    "task_trend": "Normal(0, 1)",
+    "carry_mean": "Normal(0, 0.15)",
     "top_shift_mean": "Normal(0, 0.5)",
     "top_shift_sd": "HalfNormal(0.5)",
     "bottom_shift_mean": "Normal(0, 0.5)",
@@ -61,16 +77,17 @@ HYPERPRIORS = {
 }
 
 
-def test_the_default_sampler_is_calibrated_on_the_models_prior_predictive():
+def test_the_default_sampler_is_calibrated_on_the_models_prior_predictive(monkeypatch):
+    monkeypatch.setattr(Sampling, "placebos", lambda *_: {})  # they leave the draws alone
     layout = rp.simulate.panel(10, 10, design="random").ratings
-    model = rp.rater_model(layout, hyperpriors=HYPERPRIORS)
+    model = rp.rater_model(layout, screen=False, hyperpriors=HYPERPRIORS)
     names = [rv.name for rv in model.free_RVs]
     prior = pm.sample_prior_predictive(200, model, random_seed=0, compile_kwargs=INTERPRETED)
     rate = pm.compile(
         model.free_RVs, model["rating"], random_seed=1, on_unused_input="ignore", **INTERPRETED
     )
     watched = ["task_sd", "bias_sd", "noise", "drift_mean", "top_shift_mean", "bottom_shift_mean"]
-    watched += ["latent", "slope", "precision", "top_shift"]
+    watched += ["latent", "slope", "precision", "top_shift", "carry_mean", "task_trend"]
     truths, draws = [], []
     for at in range(200):
         truth = {name: prior["prior"][name].to_numpy()[0, at] for name in names}
@@ -81,14 +98,15 @@ def test_the_default_sampler_is_calibrated_on_the_models_prior_predictive():
                 f"after_{end}": np.repeat((ratings == level).any(axis=1), 10) * 1.0
                 for end, level in (("top", 5), ("bottom", 1))
             }
-            pm.set_data(flags, model)
+            previous = np.c_[np.zeros(10), ratings[:, :-1] - layout.rating.mean()].ravel()
+            pm.set_data(flags | {"previous": previous}, model)
             ratings[:, position] = rate(*truth.values()).reshape(10, 10)[:, position]
         # The fit's `centre` is the new mean, which alters only `bias`, and by very little.
         # Choosing panels by their data alone leaves ranks uniform. These have both shifts.
         if {1, 5} <= set(ratings[:, :-1].flat):
             study = layout.assign(rating=ratings.ravel())
             posterior = rp.fit_raters(
-                study, at, scale="1:5", hyperpriors=HYPERPRIORS
+                study, at, scale="1:5", screen=False, hyperpriors=HYPERPRIORS
             ).idata.posterior
             truths.append([truth[name].flat[0] for name in watched])
             draws.append(
@@ -147,5 +165,22 @@ def test_one_stuck_quantity_fails_the_run():
 
 def test_a_fit_cut_short_raises():
     ratings = rp.simulate.panel(noise=0.1, seed=0).ratings
-    with pytest.raises(rp.ConvergenceError, match="`most_sweeps=`"):
-        rp.fit_raters(ratings, most_sweeps=1000)
+    with pytest.raises(
+        rp.ConvergenceError, match=r"slowest parameter is '\w.*`most_sweeps=`"
+    ) as error:
+        rp.fit_raters(ratings, most_sweeps=1000, slope=False)
+    assert ("`drift=False`" in str(error.value), "`slope=" in str(error.value)) == (True, False)
+
+
+def test_the_error_names_the_quantity_that_mixed_worst():
+    draws = np.random.default_rng(0).normal(size=(4, 100, 3))
+    tree = as_tree(
+        {
+            "noise": draws[..., 0],
+            "fixed": 0 * draws[..., 0],
+            "bias": draws + np.eye(4, 3, 1)[:, None] * [0, 1, 0],
+        },
+        {"bias": ["worker"]},
+        {"worker": list("xyz")},
+    )
+    assert "'bias[y]'" in str(rp.ConvergenceError(Diagnostics("gibbs", 400, 9), tree, ""))

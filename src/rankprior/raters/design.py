@@ -11,7 +11,15 @@ from rankprior.arrays import Flags, Floats
 from rankprior.errors import InputError
 from rankprior.raters.options import Settings
 from rankprior.raters.panel import Panel
-from rankprior.raters.terms import TERMS, History, Term, add_terms, covariate_term, mean_rating
+from rankprior.raters.terms import (
+    TERMS,
+    History,
+    Term,
+    add_terms,
+    covariate_term,
+    mean_rating,
+    task_progress,
+)
 
 # In standard deviations of the ratings. It keeps a perfectly predictable worker's precision finite.
 NOISE_FLOOR = 0.003
@@ -28,6 +36,9 @@ class Design:
         for name, wanted in self.settings.terms.items():
             if wanted and (column := self.terms[name].column) and column(self.history) is None:
                 raise InputError(f"The term {name!r} needs {self.terms[name].needs}.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Design, (self.panel, self.settings)  # the terms hold functions that do not pickle
 
     @cached_property
     def terms(self) -> dict[str, Term]:
@@ -102,6 +113,12 @@ class Design:
                 pinned.add(effect)
         return pinned
 
+    @cached_property
+    def has_trend(self) -> bool:
+        """Whether later tasks may be better or worse, which would otherwise pass for drift."""
+        wanted = self.settings.trend and "drift" in self.columns
+        return wanted and bool(np.ptp(task_progress(self.history)) > 1e-9)
+
     @property
     def shown_shifts(self) -> list[str]:
         """The shifts whose crowd's mean the ratings can show."""
@@ -117,6 +134,8 @@ class Design:
             "task_mean": f"Normal(mu={self.centre:.6g}, sigma={2 * self.unit:.3g})",
             "task_sd": f"HalfNormal(sigma={1.5 * self.unit:.3g})",
         }
+        if self.has_trend:
+            defaults["task_trend"] = f"Normal(mu=0, sigma={2 * self.unit:.3g})"
         if "condition" in self.panel.factors:
             # Kept wide, so that an extreme condition is not pulled towards the others.
             defaults["condition_sd"] = f"LogNormal(mu={np.log(self.unit):.3g}, sigma=0.3)"
@@ -154,7 +173,8 @@ class Design:
     def task_inputs(self) -> dict[str, Any]:
         """Return the PyMC model's data by task."""
         factors = self.panel.factors.items()
-        return {f"{name}_index": factor.codes.astype(np.int32) for name, factor in factors}
+        inputs = {f"{name}_index": factor.codes.astype(np.int32) for name, factor in factors}
+        return inputs | ({"task_progress": task_progress(self.history)} if self.has_trend else {})
 
     def inputs(self) -> dict[str, Any]:
         """Return the PyMC model's data by rating, in the order of the source's rows."""

@@ -40,15 +40,17 @@ def build_model(design: Design, hyperpriors: Hyperpriors) -> pm.Model:
     with new_model(design.coords()) as model:
         centre = pm.Data("centre", design.centre)
         data = {name: pm.Data(name, values, dims="row") for name, values in design.inputs().items()}
+        for name, values in design.task_inputs().items():
+            data[name] = pm.Data(name, values, dims="task")
         task, worker = data["task_index"], data["worker_index"]
 
         hyper = add_hyperparameters(hyperpriors)
         expected = hyper["task_mean"]
-        for name, (index, codes) in zip(
-            design.panel.factors, design.task_inputs().items(), strict=True
-        ):
+        if design.has_trend:
+            expected = expected + hyper["task_trend"] * data["task_progress"]
+        for name in design.panel.factors:
             effect = pm.Normal(f"{name}_effect", 0, hyper[f"{name}_sd"], dims=name)
-            expected = expected + effect[pm.Data(index, codes, dims="task")]
+            expected = expected + effect[data[f"{name}_index"]]
         latent = pm.Normal(
             "latent",
             expected,
@@ -79,9 +81,13 @@ def build_model(design: Design, hyperpriors: Hyperpriors) -> pm.Model:
     return model
 
 
+def is_location(hyperparameter: str) -> bool:
+    return hyperparameter.endswith(("_mean", "_trend"))
+
+
 def add_hyperparameters(hyperpriors: Hyperpriors) -> dict[str, Any]:
     return {
-        name: add_variable(name, given, positive=not name.endswith("_mean"))
+        name: add_variable(name, given, positive=not is_location(name))
         for name, given in hyperpriors.items()
     }
 
@@ -205,7 +211,10 @@ def settings_of(model: pm.Model, settings: Settings, hyperpriors: Hyperpriors | 
         raise InputError(f"`{option}=` contradicts the model. Drop it, or give it to rp.{MAKER}.")
     if settings.likelihood == "auto":
         settings = replace(settings, likelihood="rounded" if kind is RoundedNormalRV else "normal")
-    return replace(settings, terms=terms, saturation=settings.saturation if has_shift else "none")
+    saturation = settings.saturation if has_shift else "none"
+    return replace(
+        settings, terms=terms, saturation=saturation, trend="task_trend" in model.named_vars
+    )
 
 
 def hyperpriors_of(model: pm.Model, design: Design, method: str) -> dict[str, Any] | None:

@@ -60,3 +60,4 @@ class Settings:
     likelihood: Likelihood = "auto"
     saturation: str = "sequence"
     terms: Mapping[str, bool] = field(default_factory=dict)
+    trend: bool = True

@@ -130,7 +130,7 @@ def _from_version_1(groups: Any, saved: Mapping[str, Any]) -> dict[str, Any]:
     terms = {name: name in groups["posterior"] for name in ("bias", "slope", "drift")}
     terms |= dict.fromkeys(("top_shift", "bottom_shift"), "shift" in groups)
     model = {name: saved["model"][name] for name in ("likelihood", "saturation")}
-    return {**saved, "model": model | {"terms": terms}, "sampling": saved["recipe"]}
+    return {**saved, "model": model | {"terms": terms, "trend": False}, "sampling": saved["recipe"]}
 
 
 def _load_part[F: Fitted](kind: type[F], groups: Any, saved: Mapping[str, Any]) -> F:

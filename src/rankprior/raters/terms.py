@@ -86,6 +86,12 @@ def _progress(history: History) -> Floats | None:
     return (position - position.mean()) / max(int(np.ptp(position)), 1)
 
 
+def task_progress(history: History) -> Floats:
+    """Return how late each task comes on average, in the units of drift."""
+    progress: Any = _progress(history)
+    return history.panel.task_means(progress)
+
+
 def _previous(history: History) -> Floats | None:
     """Return the worker's previous rating, measured from the mean. A first rating has 0."""
     if not (panel := history.panel).is_ordered:

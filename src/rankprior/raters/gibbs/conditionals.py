@@ -29,6 +29,7 @@ from rankprior.raters.gibbs.state import (
     SLOPE,
     TASK_MEAN,
     TASK_SD,
+    TASK_TREND,
     Data,
     State,
     Tables,
@@ -86,7 +87,7 @@ def draw_precisions(rng: Any, data: Data, tables: Tables, state: State) -> None:
         half_squares[at] = max(squares, 0.0) / 2
     for kind, slot, width in ((NOISE, NOISE_SLOT, 0.6), (PRECISION_SPREAD, PRECISION_SLOT, 8.0)):
         if tables.free[slot]:
-            target = Conditional(kind, slot, half_n, half_squares, 0.0, 0.0, 0.0, data.floor)
+            target = Conditional(kind, slot, half_n, half_squares, 0.0, 0.0, 0, 0.0, data.floor)
             step = width / math.sqrt(size)
             hyper[slot] = math.exp(
                 slice_draw(rng, target, math.log(hyper[slot]), step, tables, hyper)
@@ -136,6 +137,8 @@ def draw_tasks(rng: Any, data: Data, tables: Tables, state: State) -> None:
         if not math.isnan(gold[at]):
             precisions[at] = 1e12 / data.floor
             scores[at] = precisions[at] * gold[at]
+    if tables.free[TASK_TREND]:
+        _draw_trend(rng, precisions, scores, data, tables, state)
     for factor in range(len(data.task_levels)):
         _draw_factor(rng, factor, precisions, scores, data, tables, state)
     for at in range(len(latent)):
@@ -143,6 +146,28 @@ def draw_tasks(rng: Any, data: Data, tables: Tables, state: State) -> None:
     _draw_population(rng, int(TASK_MEAN), int(TASK_SD), precisions, scores, latent, tables, hyper)
     for at in range(len(latent)):
         latent[at] += state.expected[at]
+
+
+@kernel
+def _draw_trend(
+    rng: Any, precisions: Floats, scores: Floats, data: Data, tables: Tables, state: State
+) -> None:
+    """Draw how much better the later tasks are, with the tasks integrated out."""
+    hyper, expected, progress, slot = (
+        state.hyper,
+        state.expected,
+        data.task_progress,
+        int(TASK_TREND),
+    )
+    curvature = gradient = 0.0
+    for at in range(len(progress)):
+        kept = progress[at] / (1 + precisions[at] * hyper[TASK_SD] ** 2)
+        curvature += kept * precisions[at] * progress[at]
+        gradient += kept * (scores[at] - precisions[at] * (hyper[TASK_MEAN] + expected[at]))
+    step = step_along(rng, slot, curvature, gradient, slot, 0.0, tables, hyper)
+    hyper[slot] += step
+    for at in range(len(progress)):
+        expected[at] += step * progress[at]
 
 
 @kernel
@@ -189,7 +214,7 @@ def _draw_population(
     for at in range(len(members)):
         misses[at] = scores[at] / precisions[at] - hyper[slot] if precisions[at] > 0 else 0.0
     if tables.free[spread]:
-        target = Conditional(SPREAD, spread, precisions, misses, 0.0, 0.0, 0.0, 0.0)
+        target = Conditional(SPREAD, spread, precisions, misses, 0.0, 0.0, 0, 0.0, 0.0)
         x, step = math.log(hyper[spread]), 5 / math.sqrt(len(members))
         hyper[spread] = math.exp(slice_draw(rng, target, x, step, tables, hyper))
     variance = hyper[spread] ** 2
@@ -199,7 +224,7 @@ def _draw_population(
             weight = precisions[at] / (1 + precisions[at] * variance)
             curvature += weight
             gradient += weight * misses[at]
-        hyper[slot] += step_along(rng, slot, curvature, gradient, 0.0, tables, hyper)
+        hyper[slot] += step_along(rng, slot, curvature, gradient, slot, 0.0, tables, hyper)
     for at in range(len(members)):
         total = precisions[at] + 1 / variance
         members[at] = (

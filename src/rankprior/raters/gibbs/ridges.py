@@ -19,6 +19,7 @@ from rankprior.raters.gibbs.state import (
     SLOPE,
     TASK_MEAN,
     TASK_SD,
+    TASK_TREND,
     Data,
     State,
     Tables,
@@ -37,10 +38,14 @@ def trade_with_tasks(rng: Any, effect: int, data: Data, tables: Tables, state: S
     if effect != BIAS and not moves_mean:
         return
     lowering = data.column_means[effect]
-    task_pull = -lowering.mean() if tables.free[TASK_MEAN] else 0.0
+    # The tasks' population follows them: by its trend against drift, and else by its mean.
+    by_trend = effect == data.drift and tables.free[TASK_TREND]
+    pulled = TASK_TREND if by_trend else TASK_MEAN
+    pull = -1.0 if by_trend else -lowering.mean() * tables.free[TASK_MEAN]
     curvature = gradient = 0.0
     for at in range(len(latent)):
-        change = (-lowering[at] - task_pull) / hyper[TASK_SD]
+        followed = pull * data.task_progress[at] if by_trend else pull
+        change = (-lowering[at] - followed) / hyper[TASK_SD]
         curvature += change * change
         gradient -= change * (latent[at] - state.expected[at] - hyper[TASK_MEAN]) / hyper[TASK_SD]
     meets_ratings = effect != BIAS or not data.group_is_free.all()
@@ -58,12 +63,13 @@ def trade_with_tasks(rng: Any, effect: int, data: Data, tables: Tables, state: S
                 curvature += precision[worker] * change * change
                 gradient += precision[worker] * change * miss
     step = step_along(
-        rng, slot if moves_mean else -1, curvature, gradient, task_pull, tables, hyper
+        rng, slot if moves_mean else -1, curvature, gradient, pulled, pull, tables, hyper
     )
     hyper[slot] += step * moves_mean
-    hyper[TASK_MEAN] += step * task_pull
+    hyper[pulled] += step * pull
     for at in range(len(latent)):
         latent[at] -= step * lowering[at]
+        state.expected[at] += by_trend * step * pull * data.task_progress[at]
     for worker in range(len(precision)):
         effects[effect, worker] += step * (effects[SLOPE, worker] if effect == BIAS else 1.0)
 
@@ -99,16 +105,19 @@ def rescale(rng: Any, tables: Tables, state: State) -> None:
     factors = FIRST_EFFECT + 2 * len(effects)
     if not (tables.free[TASK_MEAN] and tables.free[TASK_SD] and tables.free[factors:].all()):
         return
+    if hyper[TASK_TREND] and not tables.free[TASK_TREND]:
+        return
     slot, size = FIRST_EFFECT + 2 * SLOPE, len(precision)
     squares = sums = 0.0
     for worker in range(size):
         squares += (effects[SLOPE, worker] / hyper[slot + 1]) ** 2
         sums += effects[SLOPE, worker] * hyper[slot] / hyper[slot + 1] ** 2
-    target = Conditional(RESCALING, slot, precision, hyper[factors:], squares, sums, 0.0, 0.0)
+    target = Conditional(RESCALING, slot, precision, hyper[factors:], squares, sums, 0, 0.0, 0.0)
     step = min(3 * hyper[slot + 1] / math.sqrt(size), 1.0)
     factor = math.exp(slice_draw(rng, target, 0.0, step, tables, hyper))
     hyper[TASK_MEAN] *= factor
     hyper[TASK_SD] *= factor
+    hyper[TASK_TREND] *= factor
     for stretched in (latent, state.expected, state.levels, hyper[factors:]):
         for at in range(len(stretched)):
             stretched[at] *= factor

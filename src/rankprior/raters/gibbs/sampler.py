@@ -23,15 +23,16 @@ from rankprior.raters.gibbs.state import (
     FIRST_EFFECT,
     SLOPE,
     TASK_MEAN,
+    TASK_TREND,
     Data,
     State,
     Tables,
 )
 from rankprior.raters.gibbs.sweep import advance
-from rankprior.raters.model import add_hyperparameters
+from rankprior.raters.model import add_hyperparameters, is_location
 from rankprior.raters.panel import Panel, shuffled
 from rankprior.raters.placebo import Placebo
-from rankprior.raters.terms import History
+from rankprior.raters.terms import History, task_progress
 
 GRID = 8001
 # The draws of each shuffle, before and after its chain has forgotten the previous one.
@@ -49,6 +50,7 @@ class Gibbs:
         slots = {
             "task_mean": (unit, 0.0),
             "task_sd": (unit, unit / 2),
+            "task_trend": (unit, 0.0),
             "noise": (unit, unit / 2),
             "precision_spread": (1.0, 0.5),
         }
@@ -82,7 +84,9 @@ class Gibbs:
         dims = {name: [dim] for name, dim in design.dims.items()}
         return as_tree(named, dims, design.coords()), diagnostics
 
-    def placebos(self, shuffles: int, memory: float, rng: np.random.Generator) -> dict[str, Placebo]:
+    def placebos(
+        self, shuffles: int, memory: float, rng: np.random.Generator
+    ) -> dict[str, Placebo]:
         """Refit to shuffled orders. `memory` is how many sweeps make one effective draw."""
         design, tables = self._design, self._tables
         names = design.shown_shifts
@@ -102,8 +106,10 @@ class Gibbs:
             advance(own, data, tables, state, thin * WARM_UP, out[:1])
             for _ in range(chain.start, shuffles, PLACEBO_CHAINS):
                 panel = shuffled(flagged, own)
+                before = data.task_progress
                 data = _data(design, History(panel, rule, panel.rating))
                 state = state._replace(gram=_gram(data, panel), values=panel.rating - design.centre)
+                state.expected[:] += state.hyper[TASK_TREND] * (data.task_progress - before)
                 advance(own, data, tables, state, thin * SETTLING, out[:1])
                 advance(own, data, tables, state, thin, out)
                 draws = np.where(data.columns[rows].any(axis=1), out[:, slots], np.nan)
@@ -123,7 +129,7 @@ class Gibbs:
         """Start near the plain means, but scattered, so that R-hat sees chains that stay apart."""
         design, tables, hyper = self._design, self._tables, self._guesses.copy()
         for slot in np.flatnonzero(tables.free):
-            is_mean = self._slots[slot].endswith("_mean")
+            is_mean = is_location(self._slots[slot])
             grid = tables.start[slot] + tables.step[slot] * np.arange(GRID)
             near = (grid - (hyper[slot] if is_mean else np.log(hyper[slot]))) / (
                 tables.step[slot] * (50 if is_mean else 250)
@@ -147,7 +153,7 @@ class Gibbs:
             hyper=hyper,
             gram=gram,
             levels=np.zeros(data.level_starts[-1]),
-            expected=np.zeros(len(latent)),
+            expected=hyper[TASK_TREND] * data.task_progress,
         )
 
 
@@ -186,6 +192,8 @@ def _data(design: Design, history: History) -> Data:
         task_group=task_group,
         group_is_free=np.bincount(task_group, ~movable) == 0,
         by_size=np.argsort(panel.sizes, kind="stable"),
+        task_progress=task_progress(history) if design.has_trend else np.zeros(len(movable)),
+        drift=FIRST_COLUMN + list(design.columns).index("drift") if design.has_trend else -1,
         task_levels=np.array([each.codes for each in factors], np.int64).reshape(-1, len(movable)),
         level_starts=np.cumsum([0, *(len(each.categories) for each in factors)]),
         floor=design.floor,
@@ -205,7 +213,7 @@ def _tabulate(
         hyper = add_hyperparameters(hyperpriors)
         free = np.array([name in hyper and hyper[name] in model.free_RVs for name in slots])
         for (name, (unit, guess)), is_free in zip(slots.items(), free, strict=True):
-            is_mean, offset = name.endswith("_mean"), design.centre * (name == "task_mean")
+            is_mean, offset = is_location(name), design.centre * (name == "task_mean")
             grid = (
                 np.linspace(-20, 20, GRID) * unit
                 if is_mean

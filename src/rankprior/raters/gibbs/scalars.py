@@ -11,6 +11,7 @@ from rankprior.raters.gibbs.state import (
     PRECISION_SLOT,
     TASK_MEAN,
     TASK_SD,
+    TASK_TREND,
     Tables,
     inlined,
     kernel,
@@ -24,7 +25,7 @@ class Conditional(NamedTuple):
 
     `weights` and `statistics` are the sufficient statistics of a population's members: their
     precisions and misses, or half their counts and sums of squares. `curvature` and `gradient`
-    give a quadratic in a step, which moves the task mean by `task_pull` times as much. `floor` is
+    give a quadratic in a step, which moves the slot `pulled` by `pull` times as much. `floor` is
     added to the noise's variance.
     """
 
@@ -34,7 +35,8 @@ class Conditional(NamedTuple):
     statistics: Floats
     curvature: float
     gradient: float
-    task_pull: float
+    pulled: int
+    pull: float
     floor: float
 
 
@@ -73,19 +75,21 @@ def log_prior(tables: Tables, slot: int, x: float) -> float:
 
 @kernel
 def log_density(target: Conditional, x: float, tables: Tables, hyper: Floats) -> float:
-    kind, slot, weights, statistics, curvature, gradient, task_pull, floor = target
+    kind, slot, weights, statistics, curvature, gradient, pulled, pull, floor = target
     if kind == GAUSSIAN:
         # A step x along a line, on which this slot moves by 1.
         total = x * (gradient - curvature * x / 2)
         if slot >= 0:
             total += log_prior(tables, slot, hyper[slot] + x)
-        if task_pull != 0:
-            total += log_prior(tables, TASK_MEAN, hyper[TASK_MEAN] + task_pull * x)
+        if pull != 0:
+            total += log_prior(tables, pulled, hyper[pulled] + pull * x)
         return total
     if kind == RESCALING:
         # Task scores grow by exp(x), and the quadratic is in the factor that shrinks the slopes.
         total = log_prior(tables, TASK_MEAN, hyper[TASK_MEAN] * math.exp(x))
         total += log_prior(tables, TASK_SD, math.log(hyper[TASK_SD]) + x)
+        if tables.free[TASK_TREND]:
+            total += log_prior(tables, TASK_TREND, hyper[TASK_TREND] * math.exp(x)) + x
         for spread in range(len(hyper) - len(statistics), len(hyper)):  # those of the factors
             total += log_prior(tables, spread, math.log(hyper[spread]) + x)
         shrink = math.exp(-x)
@@ -169,10 +173,11 @@ def step_along(
     slot: int,
     curvature: float,
     gradient: float,
-    task_pull: float,
+    pulled: int,
+    pull: float,
     tables: Tables,
     hyper: Floats,
 ) -> float:
-    target = Conditional(GAUSSIAN, slot, hyper, hyper, curvature, gradient, task_pull, 0.0)
+    target = Conditional(GAUSSIAN, slot, hyper, hyper, curvature, gradient, pulled, pull, 0.0)
     widest = 200 * tables.step[max(slot, 0)]
     return slice_draw(rng, target, 0.0, min(3 / math.sqrt(curvature), widest), tables, hyper)

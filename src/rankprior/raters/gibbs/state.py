@@ -13,7 +13,7 @@ import numba
 from rankprior.arrays import Flags, Floats, Ints
 
 BIAS, SLOPE, FIRST_COLUMN = range(3)
-TASK_MEAN, TASK_SD, NOISE_SLOT, PRECISION_SLOT, FIRST_EFFECT = range(5)
+TASK_MEAN, TASK_SD, TASK_TREND, NOISE_SLOT, PRECISION_SLOT, FIRST_EFFECT = range(6)
 
 # No "nnan" or "ninf": open ends and impossible values are infinite on purpose.
 _OPTIONS = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
@@ -52,7 +52,7 @@ class Data(NamedTuple):
     """The panel. `low` and `high` are empty unless ratings are rounded.
 
     For each factor above the tasks, `task_levels` has each task's level, counted from the
-    factor's `level_starts`.
+    factor's `level_starts`. `drift` is that effect's place, or -1.
     """
 
     starts: Ints
@@ -67,6 +67,8 @@ class Data(NamedTuple):
     task_group: Ints
     group_is_free: Flags
     by_size: Ints
+    task_progress: Floats
+    drift: int
     task_levels: Ints
     level_starts: Ints
     floor: float
@@ -76,7 +78,7 @@ class Data(NamedTuple):
 class State(NamedTuple):
     """A chain's current values. `gram` holds each worker's sums of products of the effects'
     columns, with the unrounded rating as a last column. `levels` holds the factors' effects, and
-    `expected` their sum for each task. The factors' spreads come last in `hyper`."""
+    `expected` each task's sum of them and the trend. The factors' spreads come last in `hyper`."""
 
     values: Floats
     latent: Floats
