@@ -17,6 +17,7 @@ NAMES = [
     "rank_speed",
     "rater_calibration",
     "rater_panels",
+    "rater_saturation",
     "rater_speed",
     "rater_speed_rounded",
     "choice_model",

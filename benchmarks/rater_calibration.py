@@ -4,20 +4,21 @@ import numpy as np
 
 import rankprior as rp
 
-STUDIES = 200
+STUDIES = 100
 CASES = {
     "Shift +0.6": {"shift": 0.6},
     "Shift -0.6": {"shift": -0.6},
     "No shift": {"shift": 0},
     "No shift; slopes vary (log sd 0.2)": {"shift": 0, "slope_sd": 0.2},
     "No shift; ratings drift by 0.5": {"shift": 0, "drift": 0.5},
+    "No shift; 0.2 of the previous rating carries over": {"shift": 0, "terms": {"carry": (0.2, 0)}},
 }
 
 
 def coverage():
-    """Each row is 200 simulated forward/reverse studies of 44 workers and 25 tasks, fitted with the
+    """Each row is 100 simulated forward/reverse studies of 44 workers and 25 tasks, fitted with the
     defaults. The figures are the shares of 90% intervals that hold the truth. For the shift, chance
-    alone moves a share by about 2 points.
+    alone moves a share by about 3 points.
     """
     rows = []
     for number, (name, case) in enumerate(CASES.items()):

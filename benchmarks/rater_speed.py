@@ -9,14 +9,22 @@ import pandas as pd
 
 import rankprior as rp
 from benchmarks import data
-from benchmarks.harness import COMMAND, in_fresh_process, run_command, timed, worst_diagnostics
+from benchmarks.harness import (
+    COMMAND,
+    RELEASE,
+    in_fresh_process,
+    in_release,
+    run_command,
+    timed,
+    worst_diagnostics,
+)
 
 
-def ours(likelihood):
+def ours(likelihood, slope=False):
     for module in ("rankprior.raters.gibbs.sampler", "rankprior.raters.model", "arviz_stats"):
         importlib.import_module(module)
     ratings = data.insteval()
-    seconds, fit = timed(lambda: rp.fit_raters(ratings, likelihood=likelihood))
+    seconds, fit = timed(lambda: rp.fit_raters(ratings, likelihood=likelihood, slope=slope))
     return seconds, *worst_diagnostics(fit.idata)
 
 
@@ -83,12 +91,28 @@ def race(likelihood):
 
 def against_pymc():
     """InstEval: 73,421 ratings of 1,128 lecturers by 2,972 students, in a fresh process with
-    imports left out. The baseline is the same model in plain PyMC, with nutpie's default tuning and
-    4 chains of 1,000 draws. ESS and R-hat are ArviZ's worst over all parameters; where the baseline
-    has not converged, the ratio is a lower bound. The first fit after installing also compiles the
-    kernels, once.
+    imports left out, and without slopes. The baseline is the same model in plain PyMC, with
+    nutpie's default tuning and 4 chains of 1,000 draws. ESS and R-hat are ArviZ's worst over all
+    parameters; where the baseline has not converged, the ratio is a lower bound. The first fit
+    after installing also compiles the kernels, once.
     """
     return race("normal")
+
+
+def default_fit():
+    rp.fit_raters(rp.simulate.panel(4, 4).ratings)
+    ratings = data.insteval()
+    return timed(lambda: rp.fit_raters(ratings), repeats=3)[0]
+
+
+def against_release():
+    """The default fit of InstEval in a warm process, as the median of three. It has slopes and
+    screening, which the last release's had not.
+    """
+    now, before = in_fresh_process(default_fit), in_release(default_fit)
+    return [
+        {"Now, s": round(now, 1), f"{RELEASE}, s": round(before, 1), "Ratio": f"{now / before:.2f}"}
+    ]
 
 
 def scaling():
@@ -105,4 +129,4 @@ def scaling():
     return rows
 
 
-TABLES = [against_pymc, scaling]
+TABLES = [against_pymc, against_release, scaling]

@@ -9,7 +9,7 @@ from rankprior.inference.chains import run_chains
 from rankprior.inference.diagnostics import Diagnostics
 from rankprior.inference.idata import as_tree
 from rankprior.raters.gibbs.scalars import truncated_normal
-from rankprior.raters.sampling import Sampling
+from rankprior.raters.sampling import Run
 from tests.helpers import assert_calibrated
 from tests.raters.conftest import INTERPRETED, experiment
 
@@ -78,7 +78,7 @@ HYPERPRIORS = {
 
 
 def test_the_default_sampler_is_calibrated_on_the_models_prior_predictive(monkeypatch):
-    monkeypatch.setattr(Sampling, "placebos", lambda *_: {})  # they leave the draws alone
+    monkeypatch.setattr(Run, "placebos", lambda *_: {})  # they leave the draws alone
     layout = rp.simulate.panel(10, 10, design="random").ratings
     model = rp.rater_model(layout, screen=False, hyperpriors=HYPERPRIORS)
     names = [rv.name for rv in model.free_RVs]

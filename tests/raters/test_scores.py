@@ -63,3 +63,16 @@ def test_better_tasks_that_come_later_are_not_taken_for_drift():
     drift = fit.summary(0.99).set_index("parameter").loc["drift_mean"]
     assert drift.lower < 0 < drift.upper
     assert np.polyfit(truth, fit.tasks.score, 1)[0] == pytest.approx(1, abs=0.4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["yes or no", "anonymous"])
+def test_panels_that_leave_a_quantity_open_converge(data, kind):
+    ratings = panel("wordsim_set2")
+    truth, few = (
+        ratings.query("worker > 5").groupby("task").rating.mean(),
+        ratings.query("worker <= 5"),
+    )
+    few = few.assign(**{"worker": few.index} if kind == "anonymous" else {"rating": few.rating > 5})
+    scores = rp.fit_raters(few).tasks.set_index("task").score
+    assert scores.corr(truth) > few.groupby("task").rating.mean().corr(truth) - 0.02

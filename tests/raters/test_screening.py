@@ -95,3 +95,19 @@ def test_a_worker_who_is_set_aside_stays_in_the_tables_and_the_file(tmp_path):
     for screen in (True, False):
         given_model = rp.fit_raters(ratings, model=rp.rater_model(ratings, screen=screen))
         assert given_model.workers.set_aside.any() == screen
+
+
+def test_half_a_panel_may_be_careless_but_not_all_of_it_constant():
+    ratings = rp.simulate.panel(6, 200, design="none", careless=3).ratings
+    assert list(reasons(ratings).values()) == [""] * 3 + ["careless"] * 3
+    with pytest.raises(rp.InputError, match="no task can be told"):
+        reasons(ratings.assign(rating=ratings.worker.str[1].astype(int)))
+
+
+@pytest.mark.parametrize(
+    ("options", "has_slopes"),
+    [({}, True), ({"scale": "0:1"}, False), ({"workers": 1}, False), ({"tasks_each": 2}, False)],
+)
+def test_slopes_are_fitted_wherever_they_can_be_seen(options, has_slopes):
+    ratings = rp.simulate.panel(design="none", **options).ratings
+    assert ("slope" in rp.rater_model(ratings).named_vars) == has_slopes

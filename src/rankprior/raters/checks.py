@@ -10,7 +10,7 @@ from rankprior.arrays import Floats
 from rankprior.errors import InputError, require_at_least
 from rankprior.raters.design import Design
 from rankprior.raters.panel import ENDS, Panel
-from rankprior.raters.sampling import Sampling
+from rankprior.raters.sampling import Run, Sampling
 from rankprior.raters.saturation import first_use
 from rankprior.raters.scores import Draws
 from rankprior.raters.tables import draws_of
@@ -42,7 +42,7 @@ def compare_on_held_out(
         workers = rng.permutation(np.flatnonzero(fold == held))[:MOST_HELD_OUT]
         for name, settings in variants.items():
             trained = Design(training, settings)
-            draws = draws_of(trained, sampling.sample(trained, rng)[0])
+            draws = draws_of(trained, Run(sampling, trained).sample(rng)[0])
             scores[name] += [_log_predictive(design, trained, draws, at, rng) for at in workers]
     by_worker = pd.DataFrame(scores)
     gain = by_worker.sub(by_worker["no shift"], axis="index")

@@ -148,6 +148,11 @@ class Design:
                 defaults[f"{effect}_mean"] = f"Normal(mu={term.neutral:g}, sigma={sigma:.3g})"
             defaults[f"{effect}_sd"] = f"HalfNormal(sigma={term.sd_sigma * unit:.3g})"
         defaults["noise"] = f"LogNormal(mu={np.log(0.6 * self.unit):.3g}, sigma=1)"
+        # Where no data could settle a quantity, a convention does, or the chains would wander.
+        if self.rounded and len(self.levels) == 2 and not self.is_anchored:
+            defaults["noise"] = f"LogNormal(mu={np.log(0.4 * self.unit):.3g}, sigma=0.1)"
+        if self.panel.sizes.max() == 1:
+            defaults["bias_sd"] = f"HalfNormal(sigma={0.1 * self.unit:.3g})"
         return defaults | {"precision_spread": "HalfNormal(sigma=1)"}
 
     def precision_prior(self, hyper: Mapping[str, Any]) -> tuple[Any, Any]:

@@ -27,7 +27,7 @@ from rankprior.raters.design import Design
 from rankprior.raters.options import MOST_SWEEPS, Likelihood, PanelOptions, Sampler, Settings
 from rankprior.raters.reading import Gold, read_panels
 from rankprior.raters.result import RaterFit
-from rankprior.raters.sampling import Sampling, held, sample_changed
+from rankprior.raters.sampling import Run, Sampling, held, sample_changed
 from rankprior.raters.scores import Scorer
 from rankprior.raters.screening import Screened, keep_all, screen_workers
 from rankprior.raters.split import SplitFit
@@ -74,7 +74,7 @@ def rater_model(
     saturation
         `"sequence"`, `"variance"`, `"none"` or a column of flags, as for `fit_raters`.
     slope
-        Whether workers differ in how much of the scale they use. By default they do.
+        Whether workers differ in how much of the scale they use. By default, if that can be seen.
     drift
         Whether ratings drift with position. By default, when workers can shift.
     carry
@@ -152,7 +152,7 @@ def fit_raters(
         `"sequence"`: after the worker first uses an end. `"variance"`: after the variance across
         workers collapses. `"none"`: fit no shift. Anything else names a column of flags.
     slope
-        Whether workers differ in how much of the scale they use. By default they do.
+        Whether workers differ in how much of the scale they use. By default, if that can be seen.
     drift
         Whether ratings drift with position. By default, when workers can shift.
     carry
@@ -280,13 +280,14 @@ def _fit(
 
         hyperpriors = hyperpriors_of(model, design, sampling.method)
         sampling = replace(sampling, hyperpriors=held(hyperpriors), changed=hyperpriors is None)
+    run = Run(sampling, design)
     if sampling.changed:
         (tree, diagnostics), notes = sample_changed(model, design, rng), (*notes, CHANGED)
     else:
-        tree, diagnostics = sampling.sample(design, rng)
+        tree, diagnostics = run.sample(rng)
     draws, tails = draws_of(design, tree), interval_tails(interval)
     scorer = Scorer(design, draws)
-    placebos = sampling.placebos(design, tree, diagnostics)
+    placebos = run.placebos(tree, diagnostics)
     fit = RaterFit(
         tasks=task_table(scorer, screened, tails),
         workers=worker_table(design, draws, screened, tails),

@@ -17,6 +17,7 @@ from rankprior.raters.agreement import NO_SIGNAL, agreement_table
 from rankprior.raters.checks import compare_on_held_out, predictive_check
 from rankprior.raters.contrasts import condition_draws, contrast_table
 from rankprior.raters.placebo import SHUFFLES, verdict
+from rankprior.raters.sampling import Run
 from rankprior.raters.scores import Scorer
 from rankprior.raters.storage import Fitted, save_parts
 from rankprior.raters.tables import COLUMNS_AT_ONCE, draws_of, shift_table
@@ -256,7 +257,9 @@ class RaterFit(Fitted, Printable):
         self._require_shift()
         require_at_least(10, shuffles=shuffles)
         design, tails = self.design, interval_tails(self.interval)
-        placebos = self.sampling.placebos(design, self._draws, self.diagnostics, shuffles, seed)
+        placebos = Run(self.sampling, design).placebos(
+            self._draws, self.diagnostics, shuffles, seed
+        )
         draws = draws_of(design, self._draws)
         table: Any = shift_table(design, draws, placebos, design.panel.workers, tails)
         table = table.head(2).assign(observed=table["shift"], shuffles=0)

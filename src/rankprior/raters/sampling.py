@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -49,32 +49,48 @@ class Sampling:
                 "This fit was made with a changed model, and a file holds no code. Build the model "
                 "again, and use it with the fit's `.idata`."
             )
-        hyperpriors = self._resolved(design)
+        hyperpriors = self.resolved(design)
         from rankprior.raters.model import build_model
 
         return build_model(design, hyperpriors)
 
-    def sample(self, design: Design, rng: np.random.Generator) -> tuple["xr.DataTree", Diagnostics]:
-        if self.changed:
+    def resolved(self, design: Design) -> dict[str, Any]:
+        import_pymc()
+        from rankprior.inference.hyperpriors import resolve
+
+        defaults = design.default_hyperpriors()
+        chosen = {name: given for name, given in self.hyperpriors.value.items() if name in defaults}
+        return resolve(defaults, chosen)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """The sampling of one design, and of its shuffles."""
+
+    sampling: Sampling
+    design: Design
+
+    def sample(self, rng: np.random.Generator) -> tuple["xr.DataTree", Diagnostics]:
+        sampling, design = self.sampling, self.design
+        if sampling.changed:
             raise InputError(
                 "This check refits on other data, which a changed model cannot follow. Run it on a "
                 "fit without `model=`, or build your model for the other data and fit that."
             )
-        if self.method == "nuts":
-            model = self.model(design)
+        if sampling.method == "nuts":
+            model = sampling.model(design)
             from rankprior.inference.nuts import sample_nuts
             from rankprior.raters.model import started
 
             tree, diagnostics = sample_nuts(started(model, design), rng)
         else:
-            tree, diagnostics = self._gibbs(design).sample(rng, self.most_sweeps)
+            tree, diagnostics = self._gibbs.sample(rng, sampling.most_sweeps)
         if not diagnostics.converged:
-            raise ConvergenceError(diagnostics, tree, self._advice(design))
+            raise ConvergenceError(diagnostics, tree, self._advice())
         return tree, diagnostics
 
     def placebos(
         self,
-        design: Design,
         tree: "xr.DataTree",
         fitted: Diagnostics,
         shuffles: int = SHUFFLES,
@@ -84,37 +100,31 @@ class Sampling:
 
         A fit uses the same shuffles whatever its own seed, so that its verdict holds still.
         """
-        if not design.shown_shifts:
+        if not (shifts := self.design.shown_shifts):
             return {}
-        gibbs, memory = self._gibbs(design), UNKNOWN_MEMORY
+        memory = UNKNOWN_MEMORY
         if fitted.method == "gibbs":
-            means = tree["posterior"].to_dataset()[[f"{name}_mean" for name in design.shown_shifts]]
+            means = tree["posterior"].to_dataset()[[f"{name}_mean" for name in shifts]]
             memory = float(np.nan_to_num(fitted.draws / judge_chains(means)[0]))
-        return gibbs.placebos(shuffles, memory, np.random.default_rng(seed))
+        return self._gibbs.placebos(shuffles, memory, np.random.default_rng(seed))
 
-    def _gibbs(self, design: Design) -> "Gibbs":
-        hyperpriors = self._resolved(design)
+    @cached_property
+    def _gibbs(self) -> "Gibbs":
+        hyperpriors = self.sampling.resolved(self.design)
         from rankprior.raters.gibbs.sampler import Gibbs
 
-        return Gibbs(design, hyperpriors)
+        return Gibbs(self.design, hyperpriors)
 
-    def _advice(self, design: Design) -> str:
+    def _advice(self) -> str:
         """Suggest only what would change this fit."""
+        sampling, design = self.sampling, self.design
         simpler = [f"`{name}=False`" for name in OPTIONAL_TERMS if name in design.effects]
         simpler += ['`saturation="none"`'] * bool(design.flags)
         simpler += ['`likelihood="normal"`'] * design.rounded
-        first = 'Try `method="gibbs"`' if self.method == "nuts" else "Raise `most_sweeps=`"
+        first = 'Try `method="gibbs"`' if sampling.method == "nuts" else "Raise `most_sweeps=`"
         if not simpler:
             return f"{first}, or give that parameter a narrower prior with `hyperpriors=`."
         return f"{first}, or simplify the model with {' or '.join(simpler)}."
-
-    def _resolved(self, design: Design) -> dict[str, Any]:
-        import_pymc()
-        from rankprior.inference.hyperpriors import resolve
-
-        defaults = design.default_hyperpriors()
-        chosen = {name: given for name, given in self.hyperpriors.value.items() if name in defaults}
-        return resolve(defaults, chosen)
 
 
 def sample_changed(

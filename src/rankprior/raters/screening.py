@@ -13,6 +13,7 @@ import pandas as pd
 from scipy.special import bdtrc, ndtri
 
 from rankprior.arrays import Flags, Floats, ratio
+from rankprior.errors import InputError
 from rankprior.raters.panel import Panel
 
 FEWEST_RATINGS, ROUNDS = 5, 3
@@ -52,17 +53,22 @@ def screen_workers(panel: Panel, rounded: bool) -> Screened:
     alarm = FALSE_ALARM / max(len(panel.workers), 10)
     repetitive = _repetitive(panel, rounded, alarm)
     weights = np.where(repetitive, 0.0, 1.0)
+    # Were half the workers careless, the typical one would be too. So start from the better ones.
+    z, _, error = _correlations(panel, weights)
+    weights[z < SOUND_SHARE * np.quantile(z - 2 * error, 0.75)] = 0
     for _ in range(ROUNDS):
         z, expected, error = _correlations(panel, weights)
         constant = repetitive & (z <= SOUND_SHARE * expected)
         poor = (z + 2 * error < SOUND_SHARE * expected) & (z < expected + ndtri(alarm) * error)
         poor &= ~constant
-        if 2 * poor.sum() >= (~constant).sum():  # without a majority, nobody can be called wrong
-            poor[:] = False
+        contrary = poor & (z < -3 * error)
+        # It takes a larger group that agrees to call anyone wrong.
+        if (~constant & ~poor).sum() <= max(contrary.sum(), 1):
+            poor[:] = contrary[:] = False
         weights = np.where(constant | poor, 0.0, 1.0)
     if constant.all():
-        return keep_all(panel)
-    kinds = [constant, poor & (z < -3 * error), poor]
+        raise InputError("No worker's ratings vary enough, so no task can be told from another.")
+    kinds = [constant, contrary, poor]
     return Screened(panel, np.select(kinds, ["constant", "contrary", "careless"], ""))
 
 

@@ -101,6 +101,13 @@ def _previous(history: History) -> Floats | None:
     return np.where(follows, np.roll(history.ratings, 1) - panel.rating.mean(), 0)
 
 
+def _shows_slopes(history: History) -> bool:
+    """With two levels, one worker, or two ratings each, a slope cannot be told from noise."""
+    panel = history.panel
+    binary = panel.scale is not None and len(panel.scale) == 2
+    return not binary and len(panel.workers) > 1 and int(panel.sizes.max()) > 2
+
+
 def _has_shifts(history: History) -> bool:
     return bool(history.flags)
 
@@ -127,7 +134,7 @@ TERMS: Mapping[str, Term] = {
     term.name: term
     for term in (
         Term("bias", with_interval=True),
-        Term("slope", neutral=1.0, mean_sigma=0.5, in_rating_units=False),
+        Term("slope", by_default=_shows_slopes, neutral=1.0, mean_sigma=0.5, in_rating_units=False),
         Term(
             "drift",
             _progress,

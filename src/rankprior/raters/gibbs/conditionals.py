@@ -215,7 +215,11 @@ def _draw_population(
         misses[at] = scores[at] / precisions[at] - hyper[slot] if precisions[at] > 0 else 0.0
     if tables.free[spread]:
         target = Conditional(SPREAD, spread, precisions, misses, 0.0, 0.0, 0, 0.0, 0.0)
-        x, step = math.log(hyper[spread]), 5 / math.sqrt(len(members))
+        # However many members there are, a spread near zero is uncertain by orders of magnitude.
+        x, step = (
+            math.log(hyper[spread]),
+            2.0 if rng.random() < 0.6 else 5 / math.sqrt(len(members)),
+        )
         hyper[spread] = math.exp(slice_draw(rng, target, x, step, tables, hyper))
     variance = hyper[spread] ** 2
     if tables.free[slot]:

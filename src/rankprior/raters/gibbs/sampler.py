@@ -37,7 +37,7 @@ from rankprior.raters.terms import History, task_progress
 GRID = 8001
 # The draws of each shuffle, before and after its chain has forgotten the previous one.
 SETTLING, KEPT = 20, 100
-ESS_PER_SHUFFLE, MOST_THINNING = 15, 6
+ESS_PER_SHUFFLE, MOST_THINNING = 10, 6
 PLACEBO_CHAINS = 2
 
 
