@@ -21,7 +21,7 @@ PACKAGE = Path(rp.__file__).parent
 WITH_EXAMPLES = """rank posterior fit_prior read_ratings evaluate predictive_check sensitivity
     compare_order fit_raters choose fit_choice report export_sql""".split()
 # Options that messages name, of functions whose commands do not offer them.
-PYTHON_ONLY = {"correlations", "sizes", "power", "source"}
+PYTHON_ONLY = {"against", "among", "correlations", "sizes", "power", "source"}
 
 
 def documented_methods(cls):

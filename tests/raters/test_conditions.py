@@ -137,6 +137,7 @@ def test_errors_name_the_cause(change, options, message):
 
 def test_repeats_on_other_occasions_are_pooled_and_nested_criteria_get_a_note(caplog):
     ratings = experiment(docs=4).rename(columns={"system": "session", "doc": "task"})
+    ratings["seconds"] = ratings.index % 13
     assert (len(rp.rater_model(ratings).coords["task"]), caplog.text) == (4, "")
     rp.rater_model(ratings.assign(dimension=ratings.task % 2))
     assert "'dimension' holds '0', '1', whose tasks are fitted together" in caplog.text

@@ -1,6 +1,7 @@
 """Read a panel, whole or in parts."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -47,15 +48,8 @@ def read_panels(
         return all(lookup(names, name, *PANEL_ROLES[role]) for role, name in roles)
 
     with open_table(source, is_header, options) as table:
-        used = {
-            column
-            for name in [
-                *key_columns(table.columns, options.get("task", ())),
-                *key_columns(table.columns, split or ()),
-            ]
-            for column in named(table.columns, name)
-        }
-        given = {"split": split}
+        keys = (key_columns(table.columns, each or ()) for each in (options.get("task"), split))
+        used = {column for name in chain(*keys) for column in named(table.columns, name)}
         if split is not None:
             table, split = keyed(table, split, "split")
         if "task" in options:
@@ -83,9 +77,9 @@ def read_panels(
         rows = collect_rows(table, list(dict.fromkeys([*roles.values(), *covariates])))
         if rows.empty:
             raise InputError(f"{table.name} holds no ratings.")
-        if criterion := criterion_column(table, rows, roles, {*used, *rows.columns}, given):
-            rows = rows.join(table.collect(lambda frame: frame.select(criterion)))
+        if criterion := criterion_column(table, rows, roles, {*used, *rows.columns}):
             roles["split"] = split = criterion
+            rows = collect_rows(table, [*rows.columns, criterion])
         rows, roles = with_conditions_crossed(table, rows, roles)
         if "frequency" in roles:
             rows = _repeated(rows, Cells.of(table, rows, roles["frequency"]))

@@ -94,9 +94,7 @@ class Gibbs:
         rows = [list(design.columns).index(name) for name in names]
         thin = int(np.clip(round(ESS_PER_SHUFFLE * memory / KEPT), 1, MOST_THINNING))
         streams, flagged, rule = rng.spawn(PLACEBO_CHAINS), design.panel, design.settings.saturation
-        if (
-            rule == "variance"
-        ):  # a shuffled order has no collapse to find, so flags keep their places
+        if rule == "variance":  # a shuffled order has no collapse, so the flags keep their places
             flagged, rule = replace(flagged, rows=flagged.rows.assign(**design.flags)), "given"
 
         def run(chain: slice) -> list[Floats]:
@@ -116,9 +114,7 @@ class Gibbs:
                 found.append(np.array([draws.mean(axis=0), draws.std(axis=0)], float))
             return found
 
-        results = (
-            np.concatenate(in_blocks(run, PLACEBO_CHAINS, 1)) if names else np.empty((0, 2, 0))
-        )
+        results = np.concatenate(in_blocks(run, PLACEBO_CHAINS, 1))
         # A shuffle in which nothing comes after saturation says nothing.
         usable = {
             name: results[~np.isnan(results[:, 0, at]), :, at] for at, name in enumerate(names)
