@@ -123,6 +123,7 @@ def test_a_covariate_however_it_is_spelt(spell):
         ({"criterion": lambda r: r.index % 2}, {}, "'criterion' holds several criteria"),
         ({"system": "a", "doc": lambda r: r.index // 4}, {}, "holds one condition"),
         ({"kind": lambda r: r.index % 2}, {"block": "kind"}, "row 2.*second block"),
+        ({"aspect": lambda r: r.index == 1}, {}, "differ where 'aspect' is 'True'"),
         ({"friend": True}, {}, "never varies"),
         ({"friend": lambda r: (r.friend * 1).mask(r.index == 2)}, {}, "row 3.*no value"),
         ({"friend": lambda r: r.doc.astype(str).mask(r.index == 2, "x")}, {}, "row 3.*not a num"),

@@ -187,7 +187,11 @@ def _panel(
     ratings = coding.read(cells["rating"])
     rated = ~np.isnan(ratings)
     if len(np.unique(ratings[rated])) < 2:
-        raise InputError(f"{table.name}: the column {roles['rating']!r} needs ratings that differ.")
+        part = cells.get("split")
+        where = f" where {part.name!r} is {str(part.values.iloc[0])!r}" if part else ""
+        raise InputError(
+            f"{table.name}: the column {roles['rating']!r} needs ratings that differ{where}."
+        )
     scale, ratings, notes = panel_scale(cells["rating"], ratings, settings, coding)
     worker, workers = pd.factorize(cells["worker"].ids("worker"), sort=True)
     task, tasks = pd.factorize(cells["task"].ids("task"), sort=True)
