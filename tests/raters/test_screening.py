@@ -48,6 +48,15 @@ def test_a_rater_who_uses_little_of_the_scale_but_uses_it_well_stays():
     assert set(reasons(ratings).values()) == {""}
 
 
+def test_a_lenient_rater_stays_and_a_nearly_constant_one_goes_when_agreement_is_weak():
+    ratings = rp.simulate.panel(5, 70, design="none", noise=2).ratings
+    worst = ratings.rating[:70].nsmallest(10).index
+    ratings.loc[:69, "rating"] = 5 - ratings.index[:70].isin(worst)
+    for seed in range(20):
+        found = reasons(with_lazy(ratings, "nearly constant", np.arange(1, 6), seed))
+        assert (found["w1"], found["w5"]) == ("", "constant")
+
+
 def test_of_two_raters_who_disagree_neither_is_called_wrong():
     ratings = rp.simulate.panel(2, 100, design="none", contrary=1).ratings
     assert set(reasons(ratings).values()) == {""}

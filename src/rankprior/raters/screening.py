@@ -21,10 +21,10 @@ FEWEST_RATINGS, ROUNDS = 5, 3
 FALSE_ALARM = 0.01
 # A sound worker's correlation, on Fisher's scale, is at least this share of a typical one's.
 SOUND_SHARE = 0.5
-NEARLY_CONSTANT = 0.8
-# How much more often than the others a sound worker may give one answer. At an end of the scale,
-# mere leniency or harshness piles answers up.
-LEEWAY, LEEWAY_AT_END = 0.05, 0.2
+# The share of one answer that is nearly constant, and how much more often than the others a sound
+# worker may give it. Both are higher at an end, where mere leniency or harshness piles answers up.
+NEARLY_CONSTANT, LEEWAY = 0.8, 0.05
+NEARLY_CONSTANT_AT_END, LEEWAY_AT_END = 0.95, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ def screen_workers(panel: Panel, rounded: bool) -> Screened:
     weights[z < SOUND_SHARE * np.quantile(z - 2 * error, 0.75)] = 0
     for _ in range(ROUNDS):
         z, expected, error = _correlations(panel, weights)
-        constant = repetitive & (z <= SOUND_SHARE * expected)
+        constant = repetitive & (z < np.maximum(SOUND_SHARE * expected, 3 * error))
         poor = (z + 2 * error < SOUND_SHARE * expected) & (z < expected + ndtri(alarm) * error)
         poor &= ~constant
         contrary = poor & (z < -3 * error)
@@ -87,7 +87,8 @@ def _repetitive(panel: Panel, rounded: bool, alarm: float) -> Flags:
     usual = ratio(panel.by_worker(same - (panel.rating == wanted)), others, 1.0)
     at_end = rounded & np.isin(favourite, list(panel.ends.values()))
     chance = bdtrc(most - 1, n, np.minimum(usual + np.where(at_end, LEEWAY_AT_END, LEEWAY), 1))
-    return (n >= FEWEST_RATINGS) & (most >= NEARLY_CONSTANT * n) & (chance < alarm)
+    needed = n * np.where(at_end, NEARLY_CONSTANT_AT_END, NEARLY_CONSTANT)
+    return (n >= FEWEST_RATINGS) & (most >= needed) & (chance < alarm)
 
 
 def _correlations(panel: Panel, weights: Floats) -> tuple[Floats, Floats, Floats]:
