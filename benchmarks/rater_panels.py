@@ -96,12 +96,15 @@ def snow_gold():
 
 def lazy_raters():
     """One bad rater is added to three real ones. The figures are the worst loss of correlation with
-    the mean of the other real raters, over 3 trios and both likelihoods.
+    the mean of the other real raters, over 3 trios and both likelihoods. MegaVeridicality gives one
+    list of 68 tasks, on which real raters agree only weakly.
     """
     rows = []
-    for name, levels in {"WordSim 2": np.arange(11), "NFLX": np.arange(1, 6)}.items():
+    for name in ("WordSim 2", "NFLX", "MegaVeridicality"):
         table = data.panel(PANELS[name][0]).pivot_table("rating", "task", "worker")
-        table, losses = table.drop(columns=["w27", "w28", "w29", "w30"], errors="ignore"), []
+        table = table.drop(columns=["w27", "w28", "w29", "w30"], errors="ignore")
+        table, losses = table.loc[:, table.iloc[0].notna()].dropna(), []
+        levels = np.arange(table.min(axis=None), table.max(axis=None) + 1)
         for seed, likelihood in ((seed, kind) for seed in range(3) for kind in ("auto", "normal")):
             rng = np.random.default_rng(seed)
             real = table.sample(frac=1, axis="columns", random_state=seed)
