@@ -60,7 +60,8 @@ def real_orders():
         rows.append(
             {"Panel": name}
             | {
-                f"After the {end}": f"{shift:+.2f} ({lower:+.2f}, {upper:+.2f}), p = {p:.3f}"
+                f"After the {end}": f"{shift:+.2f} ({lower:+.2f}, {upper:+.2f}), "
+                + ("p < 0.001" if p < 0.0005 else f"p = {p:.3f}")
                 for _, end, shift, lower, upper, _, p in crowd.to_numpy()
             }
         )

@@ -1,4 +1,4 @@
-"""Speed of the rater model with its default likelihood."""
+"""Speed of the rater model with rounded ratings."""
 
 from benchmarks.rater_speed import race
 
