@@ -172,11 +172,13 @@ def test_a_second_rater_run_leaves_no_table_of_the_first(cli, tmp_path):
     ratings, out = rp.simulate.panel(12).ratings, tmp_path / "out"
     save(ratings, tmp_path / "ordered.csv")
     save(ratings[["worker", "task", "rating"]], tmp_path / "plain.csv")
-    save(LOG, out / "notes.csv")
+    save(LOG, out / "conditions.csv")
+    save(pd.DataFrame(columns=["covariate", "effect", "lower", "upper"]), out / "effects.csv")
     cli("raters", tmp_path / "ordered.csv", "-o", out)
     assert (out / "by_position.csv").exists()
     cli("raters", tmp_path / "plain.csv", "-o", out)
-    assert {path.stem for path in out.iterdir()} == {"tasks", "workers", "fit", "notes"}
+    left = {path.stem for path in out.iterdir()}
+    assert left == {"tasks", "workers", "agreement", "fit", "conditions"}
 
 
 @pytest.mark.parametrize("title", ["", "A title\n"])

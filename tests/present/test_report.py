@@ -27,7 +27,7 @@ def catalogue():
 
 def panel():
     ratings = rp.simulate.panel(16, careless=1, shift=1).ratings
-    return ratings.replace({"w16": HOSTILE}), "workers shift by +"
+    return ratings.replace({"w16": HOSTILE}), "Workers shift after using the top"
 
 
 def experiment():
@@ -74,12 +74,7 @@ def test_a_report_says_what_it_cannot_tell(source, options, text, tmp_path):
     assert text in (tmp_path / "report.html").read_text()
 
 
-@pytest.mark.parametrize(("lower", "doubted"), [(0.2, True), (-0.2, False)])
-def test_the_opening_doubts_a_shift_that_the_placebo_finds_too(
-    lower, doubted, tmp_path, monkeypatch
-):
-    fit = rp.load(SAMPLES / "raters-v1.nc")
-    placebo = fit.shift.head(2).assign(lower=[lower, -1], upper=1)
-    monkeypatch.setattr(rp.RaterFit, "placebo", lambda *_: placebo)
-    rp.report(fit, tmp_path / "report.html")
-    assert ("after the top with caution" in (tmp_path / "report.html").read_text()) == doubted
+def test_an_old_fits_shift_is_not_passed_off_as_checked(tmp_path):
+    rp.report(rp.load(SAMPLES / "raters-v1.nc"), tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert ("not checked against shuffled" in page, "was repeated" in page) == (True, False)

@@ -33,6 +33,12 @@ log = logging.getLogger(__name__)
 TABLES = ("tasks", "workers", "shift", "conditions", "effects")
 ANALYSES = ("agreement", "by_position", "divergence", "saturation_region")
 CHECKS = ("predictive_check", "compare", "placebo")
+# A user's own file may well have one of these names, so ours is known by its header.
+HEADERS = {
+    "conditions": b"condition,score,lower,upper",
+    "effects": b"covariate,effect,lower,upper",
+    "contrasts": b"a,b,difference,lower,upper",
+}
 
 
 def raters(
@@ -120,7 +126,7 @@ def raters(
         path = output / f"{name}.csv"
         if table is not None:
             write_table(table, path)
-        elif earlier_run and path.exists():
+        elif earlier_run and path.exists() and HEADERS.get(name, b"") in path.read_bytes()[:99]:
             path.unlink()
             log.info("Removed %s, which belonged to the earlier fit.", path)
     log.info("Wrote the results to %s.", output)
