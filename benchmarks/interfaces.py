@@ -121,6 +121,7 @@ def _catalogue_calls(stars):
 def _rater_calls(panel):
     fit = rp.fit_raters(panel)
     methods = "summary by_position divergence saturation_region predictive_check placebo compare"
+    methods += " agreement contrasts"
     figures = (rp.plots.by_position, rp.plots.divergence, rp.plots.task_scores, rp.plots.workers)
     return {
         "fit_raters": lambda: rp.fit_raters(panel),
