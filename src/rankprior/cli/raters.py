@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -126,10 +127,17 @@ def raters(
         path = output / f"{name}.csv"
         if table is not None:
             write_table(table, path)
-        elif earlier_run and path.exists() and HEADERS.get(name, b"") in path.read_bytes()[:99]:
+        elif earlier_run and _is_ours(path):
             path.unlink()
             log.info("Removed %s, which belonged to the earlier fit.", path)
     log.info("Wrote the results to %s.", output)
+
+
+def _is_ours(path: Path) -> bool:
+    if not path.exists():
+        return False
+    with path.open("rb") as file:
+        return HEADERS.get(path.stem, b"") in file.read(99)
 
 
 def _table(fit: Any, name: str, **options: Any) -> "pd.DataFrame | None":

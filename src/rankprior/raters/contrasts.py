@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rankprior.arrays import Floats, Ints, ratio
+from rankprior.arrays import Floats, Ints, in_blocks, ratio
 from rankprior.errors import InputError, listing
 from rankprior.io.ids import id_text
 from rankprior.raters.scores import Scorer
@@ -74,11 +74,10 @@ def contrast_table(
 
     table = pd.DataFrame({"a": labels[a], "b": labels[b]})
     table = table.assign(**summarise("difference", (len(a), difference), tails))
-    signs = (
-        np.sign(difference(slice(start, start + COLUMNS_AT_ONCE))).mean(axis=0, dtype=float)
-        for start in range(0, len(a), COLUMNS_AT_ONCE)
+    signs = in_blocks(
+        lambda at: np.sign(difference(at)).mean(axis=0, dtype=float), len(a), COLUMNS_AT_ONCE
     )
-    table["prob_better"] = (1 + np.concatenate(list(signs))) / 2
+    table["prob_better"] = (1 + np.concatenate(signs)) / 2
     lower, upper = _rank_bounds(draws, tails)
     for side, at in (("a", a), ("b", b)):
         table[f"{side}_rank_lower"], table[f"{side}_rank_upper"] = lower[at], upper[at]

@@ -33,10 +33,10 @@ def criterion_column(
     if not (suspects := named + unnamed * int(repeats > OFTEN * len(rows))):
         return None
     rows = collect_rows(table, list(dict.fromkeys([*pair, *suspects])))
+    # A column that numbers or times the ratings has far more values than a task has repeats.
+    most_unnamed = 1.5 * rows.value_counts(pair).max()
     for name in suspects:
-        # A column that numbers or times the ratings has far more values than a task has repeats.
-        most = MOST_CRITERIA if name in named else 1.5 * rows.value_counts(pair).max()
-        if not 2 <= rows[name].nunique() <= most:
+        if not 2 <= rows[name].nunique() <= (MOST_CRITERIA if name in named else most_unnamed):
             continue
         holds = f"The column {name!r} holds {listing(rows[name].dropna().unique(), 5)}"
         if name in named and rows.groupby(task, observed=True)[name].nunique().max() < 2:

@@ -110,7 +110,7 @@ def rater_model(
     settings = _settings(likelihood, saturation, slope, drift, carry)
     parts, split = _read(source, settings, gold, None, hyperpriors, options)
     _require_one_panel(split)
-    design = Design(_screened(parts[None], screen).kept, settings)
+    _, design = _screened(parts[None], screen)
     return Sampling(hyperpriors=held(hyperpriors)).model(design)
 
 
@@ -214,7 +214,7 @@ def fit_raters(
     for part, whole in parts.items():
         if split is not None:
             log.info("%s = %s", split, part)
-        fits[part] = _fit(_screened(whole, screen), settings, sampling, model, interval, rng)
+        fits[part] = _fit(*_screened(whole, screen), sampling, model, interval, rng)
     return fits[None] if split is None else SplitFit(split, fits)
 
 
@@ -257,19 +257,21 @@ def _require_one_panel(criterion: str | None) -> None:
         )
 
 
-def _screened(whole: Design, screen: bool) -> Screened:
-    return screen_workers(whole.panel, whole.rounded) if screen else keep_all(whole.panel)
+def _screened(whole: Design, screen: bool) -> tuple[Screened, Design]:
+    """Return who is set aside, and the design for the rest."""
+    screened = screen_workers(whole.panel, whole.rounded) if screen else keep_all(whole.panel)
+    return screened, replace(whole, panel=screened.kept) if screened.aside.any() else whole
 
 
 def _fit(
     screened: Screened,
-    settings: Settings,
+    design: Design,
     sampling: Sampling,
     model: "pm.Model | None",
     interval: float,
     rng: np.random.Generator,
 ) -> RaterFit:
-    design, summary = Design(screened.kept, settings), screened.whole.notes[0]
+    summary = screened.whole.notes[0]
     first = filter(None, [signal_note(design.panel)])
     notes = (*first, *screened.whole.notes, *_set_aside(screened), *_limits(design))
     for note in notes:

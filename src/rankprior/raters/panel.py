@@ -107,6 +107,11 @@ class Panel:
         means = self.by_worker(values) / np.maximum(self.by_worker(counted), 1)
         return np.where(counted, values - means[self.worker], 0)
 
+    def cross_products(self, values: Floats, counted: Flags | bool = True) -> tuple[Floats, ...]:
+        """Return each worker's centred sums xx, xy and yy, with values as x and ratings as y."""
+        x, y = (self.centred(each, counted) for each in (values, self.rating))
+        return tuple(self.by_worker(product) for product in (x * x, x * y, y * y))
+
     def task_means(self, values: Floats) -> Floats:
         size = len(self.tasks)
         n = np.maximum(np.bincount(self.task, minlength=size), 1)

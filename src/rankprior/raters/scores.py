@@ -31,6 +31,10 @@ class Scorer:
     design: Design
     draws: Draws
 
+    def __post_init__(self) -> None:
+        if not self.design.is_anchored:
+            _ = self._curves  # now, or each thread that first calls would compute them again
+
     def __call__(self, latent: Floats) -> Floats:
         """Return the scores of latent values, which have the draws as their first axis."""
         scale = self.design.panel.scale

@@ -99,8 +99,7 @@ def _correlations(panel: Panel, weights: Floats) -> tuple[Floats, Floats, Floats
     consensus = _consensus(panel, weights)
     shared = ~np.isnan(consensus)
     n = panel.by_worker(shared)
-    x, y = (panel.centred(values, shared) for values in (consensus, panel.rating))
-    xx, xy, yy = (panel.by_worker(product) for product in (x * x, x * y, y * y))
+    xx, xy, yy = panel.cross_products(consensus, shared)
     judged = (n >= FEWEST_RATINGS) & (xx > 0)
     z, expected = np.zeros((2, len(n)))
     if (typical := judged & (weights > 0)).any():

@@ -193,8 +193,7 @@ def covariate_table(
 
 def _against(panel: Panel, by_task: Floats) -> tuple[Floats, Floats]:
     """Return the correlation and the slope of each worker's ratings on their tasks' values."""
-    x, y = panel.centred(by_task[panel.task]), panel.centred(panel.rating)
-    xx, xy, yy = (panel.by_worker(product) for product in (x * x, x * y, y * y))
+    xx, xy, yy = panel.cross_products(by_task[panel.task])
     return ratio(xy, np.sqrt(xx * yy)), ratio(xy, xx)
 
 
