@@ -10,6 +10,7 @@ from rankprior.present.plots.catalogue import (
     top_items,
 )
 from rankprior.present.plots.choice import choice_fit, contention
+from rankprior.present.plots.groups import curve, groups
 from rankprior.present.plots.raters import by_position, divergence, task_scores, workers
 
 __all__ = [
@@ -17,8 +18,10 @@ __all__ = [
     "choice_fit",
     "contention",
     "crowd_error",
+    "curve",
     "divergence",
     "evaluation",
+    "groups",
     "marketplace",
     "prior",
     "rank_history",

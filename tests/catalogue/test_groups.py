@@ -4,7 +4,7 @@ import pytest
 from scipy import special
 
 import rankprior as rp
-from rankprior.catalogue.grouping import covariate
+from rankprior.counts.attributes import covariate
 from tests.helpers import by_item, frame
 
 SHIFTS = {"Crime": 0.8, "Drama": 0.4, "Horror": -0.9, "War": 0.0}

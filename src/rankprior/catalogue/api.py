@@ -5,19 +5,21 @@ from typing import Unpack
 import pandas as pd
 
 from rankprior.arrays import Seed
-from rankprior.catalogue.design import read_for_fit, split_options
 from rankprior.catalogue.fit import learn
-from rankprior.catalogue.grouping import ITEM, require_attributes
+from rankprior.catalogue.groups.options import column_names, read_for_fit, split_options
 from rankprior.catalogue.prior import Prior
 from rankprior.catalogue.result import PriorLike, as_prior
+from rankprior.counts.attributes import ITEM, require_attributes
 from rankprior.counts.reading.options import PriorOptions
 from rankprior.counts.reading.read import Expected, read_expecting
 from rankprior.counts.reading.remote import RemoteCatalogue
 from rankprior.errors import InputError, interval_tails
+from rankprior.io.options import Names
 from rankprior.io.sources import Source
 from rankprior.ranking.criteria import Criterion, Formula, Utilities, utility_per_level
 from rankprior.ranking.posterior import Posterior, posterior_of
 from rankprior.ranking.remote import ranked_on_spark
+from rankprior.ranking.within import within_columns
 from rankprior.signatures import with_options
 
 
@@ -57,7 +59,7 @@ def posterior(
     >>> len(posterior.thompson(3, seed=1))
     3
     """
-    return _posterior(source, prior, utilities, seed, options, remote=False)
+    return _posterior(source, prior, utilities, seed, options, remote=None)
 
 
 def _posterior(
@@ -66,7 +68,7 @@ def _posterior(
     utilities: Utilities | None,
     seed: Seed,
     options: PriorOptions,
-    remote: bool,
+    remote: list[str] | None,
 ) -> Posterior[Prior]:
     if prior is None:
         catalogue, grouping = read_for_fit(source, options, remote)
@@ -76,9 +78,9 @@ def _posterior(
     if grouping:
         raise InputError("A prior brings its own groups. Drop `prior=`, or the options for groups.")
     columns = given.grouping.columns if given.grouping else []
-    # Items that stay on Spark reach us without their ids.
-    remote = remote and not (given.grouping and ITEM in given.grouping.groups)
-    expected = Expected(given.scale, given.weighting, remote=columns if remote else None)
+    if remote is not None and given.grouping:
+        remote = [*remote, ITEM, *columns]
+    expected = Expected(given.scale, given.weighting, remote=remote)
     catalogue = read_expecting(source, expected, reading)
     require_attributes(catalogue, columns)
     return posterior_of(catalogue, given, utility_per_level(utilities, catalogue.scale))
@@ -93,6 +95,7 @@ def rank(
     *,
     interval: float = 0.9,
     percentile: bool = False,
+    within: Names | None = None,
     seed: Seed = 0,
     **options: Unpack[PriorOptions],
 ) -> pd.DataFrame:
@@ -113,6 +116,9 @@ def rank(
         The probability between `lower` and `upper`.
     percentile
         Add the share of items that score no higher, which is always above zero.
+    within
+        Item columns, separated by commas. Each of their groups gets a ranking of its own, and
+        `rank` and `percentile` start again in each. The prior stays as it is.
     seed
         Fixes the fit of the prior.
     **options
@@ -135,10 +141,9 @@ def rank(
     1     new   0.71
     """
     Criterion.read(by, interval_tails(interval)[0])  # a typing slip should not cost a fit
-    found = _posterior(source, prior, utilities, seed, options, remote=True)
-    table = found.table(by, interval, percentile)
-    return (
-        ranked_on_spark(found.catalogue, table)
-        if isinstance(found.catalogue, RemoteCatalogue)
-        else table
-    )
+    found = _posterior(source, prior, utilities, seed, options, column_names(within))
+    separator = options.get("group_separator")
+    table = found.table(by, interval, percentile, within=within, group_separator=separator)
+    if isinstance(found.catalogue, RemoteCatalogue):
+        return ranked_on_spark(found.catalogue, table, within_columns(found.catalogue, within))
+    return table

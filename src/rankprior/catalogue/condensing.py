@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import softmax
 
 from rankprior.arrays import Floats
-from rankprior.catalogue.design import GroupedDesign, grouped_stems, grouping_among, read_for_fit
-from rankprior.catalogue.grouping import ITEM, GroupEffects, Grouping
+from rankprior.catalogue.groups.design import GroupedDesign
+from rankprior.catalogue.groups.grouping import Doubt, GroupEffects, Grouping
+from rankprior.catalogue.groups.options import grouped_stems, grouping_among, read_for_fit
 from rankprior.catalogue.quality import (
     LEAST_SHARE,
     NODES,
@@ -18,7 +19,8 @@ from rankprior.catalogue.quality import (
     tilt_per_logit,
     tilted_logs,
 )
-from rankprior.counts.catalogue import Catalogue, nameless
+from rankprior.counts.attributes import ITEM
+from rankprior.counts.catalogue import Catalogue, nameless, totals
 from rankprior.counts.reading.options import PriorOptions
 from rankprior.counts.weighting import Weighting
 from rankprior.errors import InputError, listing, reject_unknown
@@ -132,7 +134,10 @@ def draws_of(
 ) -> WeightedDraws:
     """Read a model's named variables from its draws."""
     shapes = {"shares": (len(scale),), "concentration": ()} | (design.shapes if design else {})
-    draws = flat_draws(idata, [*shapes, "spread", "offset", "do_offset"])
+    terms = [
+        each for name, *_, sd in (design.variables if design else ()) for each in (name, sd) if each
+    ]
+    draws = flat_draws(idata, [*shapes, *terms, "spread", "offset", "do_offset"])
     if missing := [name for name in shapes if name not in draws]:
         raise InputError(f"The draws have no variable {listing(missing)}, which a prior needs.")
     for name, shape in ({"spread": ()} | shapes).items():
@@ -143,12 +148,18 @@ def draws_of(
     weights = np.full(len(draws["shares"]), 1 / len(draws["shares"]))
     by_item, name = None, "do_offset" if "do_offset" in draws else "offset"
     if name in draws and draws[name].any():
-        draws = _centred(draws, name, scale, list(shapes)[2:])
+        draws = _centred(draws, name, scale, [each for each in terms if "_width" not in each])
         by_item = _item_effects(draws[name], _ids(idata, draws[name].shape[1], catalogue))
-    grouping = design.grouping(draws, weights) if design else None
+    grouping = None
+    if design and catalogue:
+        from rankprior.catalogue.propagation.summarising import grouping_of_draws
+
+        offsets = by_item.shifts[:-1][totals(catalogue.counts) > 0] if by_item else 0.0
+        grouping = grouping_of_draws(design, draws, offsets)
     if by_item:
-        grouping = grouping or Grouping({}, {}, "|")
-        grouping = replace(grouping, groups={**grouping.groups, ITEM: by_item})
+        grouping = grouping or Grouping({}, {}, Doubt.independent([]))
+        doubt = replace(grouping.doubt, large=[*grouping.doubt.large, ITEM])
+        grouping = replace(grouping, groups={**grouping.groups, ITEM: by_item}, doubt=doubt)
     nodes = NODES if grouping or np.any(draws.get("spread", 0)) else 1
     weighting = catalogue.weighting if catalogue else Weighting()
     return WeightedDraws(draws, weights, scale, nodes, grouping, weighting)
@@ -177,5 +188,14 @@ def _ids(idata: Any, size: int, catalogue: Catalogue | None) -> Any:
 
 
 def _item_effects(offsets: Floats, ids: Any) -> GroupEffects:
-    shifts, variances = (tuple(each.tolist()) for each in (offsets.mean(0), offsets.var(0)))
-    return GroupEffects(tuple(id_text(ids)), shifts, variances, 0.0, float(np.mean(offsets**2)))
+    shifts, square = np.append(offsets.mean(axis=0), 0), float(np.mean(offsets**2))
+    return GroupEffects(
+        [ITEM],
+        id_text(ids).tolist(),
+        shifts,
+        offsets.var(axis=0),
+        square,
+        square,
+        np.zeros(0),
+        np.zeros(0, int),
+    )

@@ -64,7 +64,7 @@ def _moments(
         np.einsum("rk,rk->r", counts, (values - centre[:, None]) ** 2)[:, None]
         for values, centre in ((unit, raw), (places, means))
     )
-    n, raw, concentrations = n[:, None], raw[:, None], quality.concentrations
+    n, raw, concentrations = n[:, None], raw[:, None], quality.of_items(placed)[2]
     total = concentrations + n
     mean = (concentrations * worth + n * raw) / total
     from_quality = (concentrations / total) ** 2 * (worth_square - worth**2).clip(min=0)

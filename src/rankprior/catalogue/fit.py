@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 import numpy as np
 
 from rankprior.arrays import Seed
-from rankprior.catalogue.design import GroupedDesign, grouping_among, read_for_fit
+from rankprior.catalogue.groups.design import GroupedDesign
+from rankprior.catalogue.groups.options import grouping_among, read_for_fit
 from rankprior.catalogue.result import INDISTINGUISHABLE, PriorFit
 from rankprior.counts.catalogue import Catalogue
 from rankprior.counts.reading.options import GroupOptions, PriorOptions
@@ -88,7 +89,7 @@ def fit_prior(
     """
     require_choice("method", method, METHODS)
     if model is None:
-        catalogue, grouping = read_for_fit(source, options, remote=True)
+        catalogue, grouping = read_for_fit(source, options, remote=[])
         learner = _learner(catalogue, grouping, family, seed, method, nodes, subsample)
         return _reported(learner.fit(hyperpriors or {}))
 

@@ -10,16 +10,9 @@ import pymc as pm
 import xarray as xr
 
 from rankprior.arrays import Floats
-from rankprior.catalogue.collapsed import (
-    LATTICE_NODES,
-    blurred,
-    grouped_model,
-    item_draws,
-    lattice_for,
-    plain_model,
-)
+from rankprior.catalogue.collapsed import item_draws, plain_model
 from rankprior.catalogue.condensing import WeightedDraws, draws_of
-from rankprior.catalogue.design import MOST_GROUPS, GroupedDesign
+from rankprior.catalogue.groups.design import GroupedDesign
 from rankprior.catalogue.model import (
     add_hyperparameters,
     build_model,
@@ -28,6 +21,8 @@ from rankprior.catalogue.model import (
     rated_dim,
 )
 from rankprior.catalogue.prior import Prior
+from rankprior.catalogue.propagation.draws import DRAWS
+from rankprior.catalogue.propagation.fit import fit_grouped, normal_slopes
 from rankprior.catalogue.quality import FEWEST_NODES, NODES
 from rankprior.catalogue.result import PriorFit
 from rankprior.catalogue.sample import Sample
@@ -38,23 +33,27 @@ from rankprior.inference.fitting import (
     Collapsed,
     Fitter,
     Method,
-    Sampled,
     fit_by_nuts,
     fit_collapsed,
 )
 from rankprior.inference.graphs import draw
-from rankprior.inference.hyperpriors import Hyperpriors, describe, resolve
-from rankprior.inference.idata import Deferred, flat_draws
-from rankprior.inference.lazy import with_integrated_out
+from rankprior.inference.hyperpriors import Hyperpriors, describe, is_fixed, resolve
+from rankprior.inference.idata import Deferred, as_tree, flat_draws
+from rankprior.inference.lazy import Makers, with_integrated_out
 from rankprior.inference.quadrature import REACH
 from rankprior.inference.specification import (
     new_model,
     parameter_names,
+    require_nuts,
     require_variables,
     supported_hyperpriors,
 )
 
 MOST_NODES = 641
+# The hyperparameters that describe only the shape of an item's ratings.
+SHAPE = {"sharpness", "concentration"}
+# A saved fit keeps the draws of no variable with more entries.
+MOST_SAVED = 1000
 
 
 @dataclass(frozen=True)
@@ -82,26 +81,28 @@ class Learner:
     def hyperpriors(self, given: Hyperpriors) -> dict[str, Any]:
         """Lay the user's hyperpriors over the defaults."""
         defaults = default_hyperpriors(self.catalogue, self.mixture, given)
-        return resolve(defaults | (self.design.default_hyperpriors() if self.design else {}), given)
+        chosen = resolve(
+            defaults | (self.design.default_hyperpriors() if self.design else {}), given
+        )
+        if not (self.design and self.catalogue.means_only):
+            return chosen
+        # The grouped model of means is blind to shape, and takes it from the model without groups.
+        if "shares" in given and not is_fixed(chosen["shares"]):
+            raise InputError("Means with groups cannot have free 'shares'. Fix them, or drop that.")
+        free = {name for name in SHAPE & set(chosen) if not is_fixed(chosen[name])}
+        mode = self._mode(chosen) if free else {}
+        return chosen | {name: float(mode[name]) for name in free}
 
     def fit(self, given: Hyperpriors) -> PriorFit:
-        """Fit the standard model, in its collapsed form."""
-        chosen, start = self.hyperpriors(given), None
-        if self.catalogue.means_only:
-            # Means say so little about shapes that the posterior is a long, thin ridge. So the
-            # hyperparameters that only describe shape are held at their mode.
-            held = {"sharpness", "concentration"} if has_quality(chosen) else {"sharpness"}
-            start = self._mode(chosen)
-            chosen |= {name: float(start[name]) for name in held & set(chosen) - set(given)}
-        fit = self._grouped if self.design else self._plain
-        sampled, draws, sample = fit(chosen, start)
-        posterior = sampled.idata["posterior"].to_dataset()
-        posterior = posterior[[name for name in posterior if not str(name).endswith("__")]]
-        model = Deferred(partial(build_model, self.catalogue, self.design, chosen))
-        nodes = max(draws.nodes, NODES) if has_quality(chosen) else 1
-        seed = int(self.rng.integers(2**63))
-        idata = partial(self._with_items, sampled.idata, posterior, model, nodes, seed)
-        return self._result(draws, sampled.diagnostics, chosen, sample, posterior, model, idata)
+        """Fit the standard model, by its fast back end unless that cannot serve."""
+        chosen = self.hyperpriors(given)
+        if self.design is None:
+            return self._plain(chosen, given)
+        if self.method != "nuts":
+            if (slopes := normal_slopes(self.design, chosen)) is not None:
+                return self._grouped(self.design, chosen, slopes)
+            require_nuts(self.method)
+        return self._by_nuts(build_model(self.catalogue, self.design, chosen), chosen)
 
     def fit_model(self, model: pm.Model) -> PriorFit:
         """Fit a user's model: as the standard one if that is what it is, and else by NUTS."""
@@ -116,26 +117,40 @@ class Learner:
         build = partial(build_model, self.catalogue, self.design)
         if (changed := supported_hyperpriors(model, defaults, build, self.method)) is not None:
             return self.fit(changed | (free_shares if self.catalogue.means_only else {}))
+        listed = parameter_names(model, list(self.design.coords) if self.design else [])
+        return self._by_nuts(model, {name: model[name] for name in listed})
 
+    def _by_nuts(self, model: pm.Model, hyperpriors: Hyperpriors) -> PriorFit:
         idata, diagnostics = fit_by_nuts(model, self.rng)
         draws = draws_of(idata, self.catalogue.scale, self.catalogue, self.design)
         posterior = idata["posterior"].to_dataset()
         shared = [
             str(name)
             for name, values in posterior.items()
-            if not {"item", "rated_item"} & set(values.dims) and values[0, 0].size <= MOST_GROUPS
+            if not {"item", "rated_item"} & set(values.dims) and values[0, 0].size <= MOST_SAVED
         ]
-        listed = parameter_names(model, list(self.design.coords) if self.design else [])
-        priors = {name: model[name] for name in listed if name in shared}
-        kept = Deferred(lambda: model)
+        listed = {name: each for name, each in hyperpriors.items() if name in shared}
+        tree = partial(xr.DataTree.from_dict, {"posterior": posterior[shared]})
         return self._result(
-            draws, diagnostics, priors, self.whole, posterior[shared], kept, lambda: idata
+            draws,
+            diagnostics,
+            listed,
+            self.whole,
+            Deferred(tree),
+            Deferred(lambda: model),
+            lambda: idata,
         )
 
-    def _plain(
-        self, chosen: Hyperpriors, start: Mapping[str, Floats] | None
-    ) -> tuple[Sampled, WeightedDraws, Sample]:
-        scale, samples = self.catalogue.scale, []
+    def _plain(self, chosen: Hyperpriors, given: Hyperpriors) -> PriorFit:
+        scale, samples, start = self.catalogue.scale, [], None
+        if self.catalogue.means_only:
+            # Means say so little about shapes that the posterior is a long, thin ridge. So the
+            # hyperparameters that only describe shape are held at their mode.
+            held, start = SHAPE if has_quality(chosen) else {"sharpness"}, self._mode(chosen)
+            chosen = {
+                **chosen,
+                **{name: float(start[name]) for name in held & set(chosen) - set(given)},
+            }
 
         def collapse(nodes: int) -> Collapsed:
             # A grid that the user chose is fitted to the same sample as the default one.
@@ -145,43 +160,40 @@ class Learner:
             return Collapsed(
                 plain_model(self.whole, sample, scale, nodes, chosen),
                 sample.work(budgeted),
-                lambda mode: self._needed(nodes, 2 * REACH * mode.get("spread", 0), mode, sample),
+                lambda mode: self._needed(nodes, mode, sample),
             )
 
         first = (self.nodes or NODES) if has_quality(chosen) else 1
         sampled, nodes = fit_collapsed(collapse, first, self.method, self.rng, start=start)
         weighting = self.catalogue.weighting
         draws = WeightedDraws(sampled.weighted, sampled.weights, scale, nodes, None, weighting)
-        return sampled, draws, samples[-1]
+        posterior = sampled.idata["posterior"].to_dataset()
+        posterior = posterior[[name for name in posterior if not str(name).endswith("__")]]
+        shared = Deferred(partial(xr.DataTree.from_dict, {"posterior": posterior}))
+        idata = self._completing(chosen, nodes, shared, sampled.idata, {})
+        return self._result(draws, sampled.diagnostics, chosen, samples[-1], shared, *idata)
 
     def _grouped(
-        self, chosen: Hyperpriors, start: Mapping[str, Floats] | None
-    ) -> tuple[Sampled, WeightedDraws, Sample]:
-        design, pilot = self.design, self._pilot()
-        assert design is not None
-        items = design.sample(self.rng if self.subsample else None)
-        sample = Sample.of_rows(design.catalogue.counts[items], self.catalogue.means_only)[0]
+        self, design: GroupedDesign, chosen: Hyperpriors, slopes: Mapping[str, Floats]
+    ) -> PriorFit:
+        fit = fit_grouped(design, self.whole, chosen, slopes, self.nodes, self.rng)
+        scale, size = self.catalogue.scale, len(fit.draws["shares"])
+        draws = WeightedDraws(
+            fit.draws, np.full(size, 1 / size), scale, NODES, fit.grouping, self.catalogue.weighting
+        )
 
-        def collapse(nodes: int) -> Collapsed:
-            lattice = lattice_for(pilot, nodes)
-            return Collapsed(
-                *grouped_model(self.whole, design, items, pilot, lattice, chosen),
-                lambda mode: self._needed(nodes, np.ptp(lattice), mode, sample),
+        def tree() -> xr.DataTree:
+            chain = {
+                name: each[None, :DRAWS] for name, each in (fit.draws | fit.small.value).items()
+            }
+            dims = {name: [dim] for name, dim, _, _ in design.variables if dim}
+            return as_tree(
+                chain, {"shares": ["level"]} | dims, {"level": scale.levels} | design.coords
             )
 
-        first = self.nodes or LATTICE_NODES
-        sampled, nodes = fit_collapsed(collapse, first, self.method, self.rng, start=start)
-        found, weights = sampled.weighted, sampled.weights
-        spread = blurred(found.get("spread", 0 * weights), lattice_for(pilot, nodes))
-        draws = WeightedDraws(
-            found | {"spread": spread},
-            weights,
-            pilot.scale,
-            nodes,
-            design.grouping(found, weights),
-            self.catalogue.weighting,
-        )
-        return sampled, draws, sample
+        shared = Deferred(tree)
+        idata = self._completing(chosen, NODES, shared, xr.DataTree(), fit.large)
+        return self._result(draws, fit.diagnostics, chosen, self.whole, shared, *idata)
 
     def _mode(self, hyperpriors: Hyperpriors) -> dict[str, Floats]:
         """Return the hyperparameters at the mode of the model without groups."""
@@ -191,50 +203,54 @@ class Learner:
             plain_model(self.whole, sample, self.catalogue.scale, nodes, hyperpriors)
         ).mode
 
-    def _pilot(self) -> Prior:
-        """Return the prior without groups, at its mode."""
-        mixture = len(self.catalogue.scale) > 2
-        mode = self._mode(default_hyperpriors(self.catalogue, mixture))
-        one = {name: value[None] for name, value in mode.items()}
-        draws = WeightedDraws(one, np.ones(1), self.catalogue.scale, NODES if mixture else 1)
-        return draws.prior_at(Prior, draws.coordinates)
-
-    def _needed(self, nodes: int, width: Any, mode: Mapping[str, Floats], sample: Sample) -> int:
+    def _needed(self, nodes: int, mode: Mapping[str, Floats], sample: Sample) -> int:
         """Return a grid fine enough that a well-rated item cannot fall between its nodes.
 
         No convergence diagnostic notices a coarse grid. A rating tells about a third of a unit of
         precision on the logit scale, and the trapezoid rule is exact to three digits while nodes
-        are within 1.6 standard deviations of each other. `width` is the grid's, in logits.
+        are within 1.6 standard deviations of each other.
         """
         large = np.quantile(
             totals(sample.rows), 0.95, weights=sample.weights, method="inverted_cdf"
         )
+        width = 2 * REACH * mode.get("spread", 0)
         needed = int(width / (1.6 * np.sqrt(3 * (1 / large + 1 / mode["concentration"])))) + 1
         if self.nodes or sample.means_only or needed <= nodes:
             return nodes
         return min(2 * int(0.6 * needed) + 1, MOST_NODES)  # with room, as the mode will move
 
-    def _with_items(
+    def _completing(
         self,
-        sampled: xr.DataTree,
-        posterior: xr.Dataset,
-        model: Deferred[pm.Model],
+        chosen: Hyperpriors,
         nodes: int,
-        seed: int,
-    ) -> xr.DataTree:
-        tree = sampled.copy()
-        tree["posterior"] = posterior
-        if self.catalogue.means_only:
-            return with_integrated_out(tree, model.value)
-        draws = flat_draws(tree, map(str, posterior))
-        both = Deferred(partial(item_draws, self.catalogue, self.design, draws, nodes, seed))
-        return with_integrated_out(
-            tree,
-            model.value,
-            rated_dim(self.catalogue),
-            {"quality": lambda: both.value[0]} if nodes > 1 else {},
-            {model.value.observed_RVs[0].name: lambda: both.value[1]},
-        )
+        shared: Deferred[xr.DataTree],
+        sampled: xr.DataTree,
+        effects: Makers,
+    ) -> tuple[Deferred[pm.Model], Callable[[], xr.DataTree]]:
+        """Return the full model, and a maker of draws with all that a back end integrated out."""
+        catalogue, design, seed = self.catalogue, self.design, int(self.rng.integers(2**63))
+        model = Deferred(partial(build_model, catalogue, design, chosen))
+        nodes = max(nodes, NODES) if has_quality(chosen, design) else 1
+
+        def by_item() -> tuple[Floats, Floats]:
+            draws = flat_draws(shared.value, map(str, shared.value["posterior"].data_vars))
+            draws |= {name: make() for name, make in effects.items()}
+            return item_draws(catalogue, design, draws, nodes, seed)
+
+        def idata() -> xr.DataTree:
+            tree, both = sampled.copy(), Deferred(by_item)
+            tree["posterior"] = shared.value["posterior"].to_dataset()
+            if catalogue.means_only and not design:
+                return with_integrated_out(tree, model.value)
+            return with_integrated_out(
+                tree,
+                model.value,
+                rated_dim(catalogue),
+                {**effects, **({"quality": lambda: both.value[0]} if nodes > 1 else {})},
+                {model.value.observed_RVs[0].name: lambda: both.value[1]},
+            )
+
+        return model, idata
 
     def _result(
         self,
@@ -242,7 +258,7 @@ class Learner:
         diagnostics: Diagnostics,
         hyperpriors: Hyperpriors,
         sample: Sample,
-        posterior: xr.Dataset,
+        shared: Deferred[xr.DataTree],
         model: Deferred[pm.Model],
         idata: Callable[[], xr.DataTree],
     ) -> PriorFit:
@@ -254,7 +270,7 @@ class Learner:
             items=round(self.whole.weights.sum()),
             items_used=round(sample.weights.sum()),
             distinguishable=not self.whole.differ_by_chance(prior.shares),
-            _shared=Deferred(partial(xr.DataTree.from_dict, {"posterior": posterior})),
+            _shared=shared,
             _idata=Deferred(idata),
             _model=model,
         )

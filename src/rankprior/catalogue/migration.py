@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from rankprior.arrays import Floats
+from rankprior.catalogue.groups.grouping import Curve, Doubt, GroupEffects, Grouping
 from rankprior.catalogue.quality import LEAST_SHARE, NODES, Quality
 from rankprior.inference.quadrature import normal_nodes
 from rankprior.scale import Scale
@@ -52,8 +53,31 @@ def from_version_1(fields: Mapping[str, Any]) -> dict[str, Any]:
         **fields,
         "pseudo_counts": quality.pseudo_counts(NODES),
         "node_weights": node_weights,
-        "grouping": grouping,
+        "grouping": grouping and _grouping(grouping).to_dict(),
     }
+
+
+def _grouping(saved: Mapping[str, Any]) -> Grouping:
+    """Version 1 held straight slopes, no doubt about them, and effects as independent."""
+    groups = {
+        name: GroupEffects(
+            [name],
+            each["labels"],
+            np.append(each["shifts"], each["baseline"]),
+            np.array(each["variances"]),
+            each["unseen_variance"],
+            explained=each["unseen_variance"],
+            widths=np.zeros(0),
+            sizes=np.zeros(0, int),
+        )
+        for name, each in saved["groups"].items()
+    }
+    curves = {}
+    for name, each in saved["covariates"].items():
+        knots, slope = np.array([each["low"], each["high"]]), each["per_unit"]
+        curves[name] = Curve(knots, slope * (knots - each["centre"]), np.zeros(2), slope, 0.0)
+    doubt = Doubt.independent(list(groups), 2 * len(curves))
+    return Grouping(groups, curves, doubt, separator=saved["separator"])
 
 
 def _moments(pseudo_counts: Floats, weights: Floats, places: Floats) -> tuple[Floats, Floats]:

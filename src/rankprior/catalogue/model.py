@@ -6,8 +6,17 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from rankprior.catalogue.design import GroupedDesign
-from rankprior.catalogue.quality import LEAST_SHARE, NODES, levelled_off, tilted_logs
+from rankprior.arrays import Floats
+from rankprior.catalogue.groups.design import GroupedDesign
+from rankprior.catalogue.quality import (
+    LEAST_PSEUDO_COUNT,
+    LEAST_SHARE,
+    NODES,
+    effective_ratings,
+    levelled_off,
+    tilted_logs,
+    widened,
+)
 from rankprior.catalogue.sample import Sample
 from rankprior.counts.catalogue import Catalogue, expected_histograms, raw_means, totals
 from rankprior.errors import InputError
@@ -20,8 +29,6 @@ from rankprior.scale import Scale
 MOST_FREE_LEVELS, DEEPEST_LOG = 15, 550
 # Means reveal the spread of single ratings when this share of the items have this few.
 ENOUGH_SMALL_ITEMS, FEW_RATINGS = 0.1, 10
-# A floor under the pseudo-counts keeps log-gamma finite where a far quality rules out a level.
-LEAST_PSEUDO_COUNT = 1e-100
 
 
 def build_model(
@@ -38,22 +45,28 @@ def build_model(
         )
         shift = pm.Data("offset", np.zeros(len(catalogue)), dims="item")[rated]
         if design:
-            shift += _group_shift(design, hyperpriors, dim)
-        if catalogue.means_only:
+            by_design, log_widths, unknown = _add_design(design, hyperpriors, dim)
+            shift += by_design
+            if design.widths or design.blanks:
+                by, mixture = pt.exp(2 * log_widths), has_quality(hyperpriors)
+                variance, concentration = widened(spread, concentration, by, mixture)
+                spread = pt.sqrt(variance + unknown + LEAST_PSEUDO_COUNT)
+        if catalogue.means_only and not design:
             nodes, weights = normal_nodes(NODES // 2 + 1 if has_quality(hyperpriors) else 1)
             by_node = tilted(shares, shift[:, None] + spread * nodes, scale)
-            level, square, within = (
-                each @ weights for each in node_moments(by_node, concentration, scale)
-            )
-            size = pm.Data("n", n, dims=dim)
-            mean, variance = raw_mean_moments(level, square, within, size, scale)
+            moments = (each @ weights for each in node_moments(by_node, concentration, scale))
+            mean, variance = raw_mean_moments(moments, pm.Data("n", n, dims=dim), scale)
             low, span = scale.levels[0], np.ptp(scale.values)
             observed = raw_means(counts, scale.values)
             pm.Normal("mean", low + span * mean, span * variance**0.5, observed=observed, dims=dim)
             return model
-        if has_quality(hyperpriors):
+        if has_quality(hyperpriors, design):
             shift += spread * pm.Normal("quality", dims=dim)
-        pseudo_counts = concentration * tilted(shares, shift, scale) + LEAST_PSEUDO_COUNT
+        expected = tilted(shares, shift, scale)
+        if catalogue.means_only:
+            _observe_sums(expected, concentration, counts, scale, dim)
+            return model
+        pseudo_counts = concentration[..., None] * expected + LEAST_PSEUDO_COUNT
         if len(scale) == 2:
             down, up = pseudo_counts[:, 0], pseudo_counts[:, 1]
             observe_counts("up", pm.BetaBinomial, n, counts[:, 1], (dim,), alpha=up, beta=down)
@@ -68,21 +81,60 @@ def rated_dim(catalogue: Catalogue) -> str:
     return "item" if totals(catalogue.counts).all() else "rated_item"
 
 
-def _group_shift(design: GroupedDesign, hyperpriors: Hyperpriors, dim: str) -> Any:
-    given = add_group_hyperparameters(design, hyperpriors)
-    for column in design.groups:
-        sd, name = given[f"{column.dim}_sd"], f"{column.dim}_effect"
-        given[name] = pm.Normal(name, 0, sd, dims=column.dim, default_transform=NonCentred())
-        name = f"{column.dim}_item_share"
-        given[name] = pm.Data(name, column.shares, dims=column.dim)
-    for name, values in design.standardised.items():
-        given[f"{name}_standardised"] = pm.Data(f"{name}_standardised", values, dims=dim)
-    return design.shift(given, np.arange(len(design.catalogue)), sum_of_effects)
+def _add_design(design: GroupedDesign, hyperpriors: Hyperpriors, dim: str) -> tuple[Any, Any, Any]:
+    """Return each item's shift, its log width, and the variance of the effects that it lacks."""
+    given = {}
+    for name, along, _, sd in design.variables:
+        if sd:
+            given[sd] = add_variable(sd, hyperpriors[sd], positive=True)
+            given[name] = pm.Normal(name, 0, given[sd], dims=along, default_transform=NonCentred())
+        else:
+            given[name] = add_variable(name, hyperpriors[name])
+    for term in design.groups:
+        name = f"{term.dim}_item_share"
+        given[name] = pm.Data(name, term.shares, dims=term.dim)
+    for curve in design.curves:
+        name = f"{curve.dim}_standardised"
+        given[name] = pm.Data(name, curve.columns[:, 0], dims=dim)
+    return design.parts(given, np.arange(len(design.catalogue)), _sum_of_effects)
 
 
-def sum_of_effects(members: Any, effects: Any) -> Any:
+def _sum_of_effects(members: Any, effects: Any) -> Any:
     entries = members.tocoo()
-    return add_rows(effects[:, None], entries.col, entries.row)[:, 0]
+    return add_rows(effects[:, None], entries.col, entries.row, members.shape[0])[:, 0]
+
+
+def _observe_sums(
+    expected: Any, concentration: Any, counts: Floats, scale: Scale, dim: str
+) -> None:
+    """Observe raw means through the likelihood of a count and sum, as scoring does.
+
+    A tilt's likelihood is the same for every histogram with that sum, such as the one on the two
+    nearest levels. It cannot judge the shares' shape or the concentration, so those must be fixed.
+    """
+    values = scale.values
+
+    def logp(mean: Any, n: Any, expected: Any) -> Any:
+        logs = pt.log(expected + LEAST_PSEUDO_COUNT)
+        passed = pt.clip((mean[..., None] - values[:-1]) / np.diff(values), 0, 1)
+        return n * (logs[..., 0] + (passed * pt.diff(logs)).sum(axis=-1))
+
+    def dist(n: Any, expected: Any, size: Any) -> Any:
+        whole = pt.maximum(pt.round(n), 1).astype("int64")
+        return pm.Multinomial.dist(whole, expected, size=size) @ values / whole
+
+    n = effective_ratings(pm.Data("n", totals(counts), dims=dim), concentration)
+    observed = raw_means(counts, values)
+    pm.CustomDist(
+        "mean",
+        n,
+        expected,
+        dist=dist,
+        logp=logp,
+        signature="(),(k)->()",
+        observed=observed,
+        dims=dim,
+    )
 
 
 def default_hyperpriors(
@@ -109,9 +161,10 @@ def _share_of_small_items(catalogue: Catalogue) -> float:
     return float(np.mean(n[n > 0] <= FEW_RATINGS))
 
 
-def has_quality(hyperpriors: Hyperpriors) -> bool:
+def has_quality(hyperpriors: Hyperpriors, design: GroupedDesign | None = None) -> bool:
+    """Whether items have a quality of their own, as those with blank labels always do."""
     spread = hyperpriors.get("spread", 0)
-    return not is_fixed(spread) or bool(np.any(spread))
+    return not is_fixed(spread) or bool(np.any(spread)) or bool(design and design.blanks)
 
 
 def add_hyperparameters(whole: Sample, scale: Scale, hyperpriors: Hyperpriors) -> tuple[Any, ...]:
@@ -124,13 +177,6 @@ def add_hyperparameters(whole: Sample, scale: Scale, hyperpriors: Hyperpriors) -
     return shares, levelled_off(concentration), spread
 
 
-def add_group_hyperparameters(design: GroupedDesign, hyperpriors: Hyperpriors) -> dict[str, Any]:
-    return {
-        name: add_variable(name, hyperpriors[name], positive=name.endswith("_sd"))
-        for name in design.default_hyperpriors()
-    }
-
-
 def _base_shares(whole: Sample, scale: Scale, hyperpriors: Hyperpriors) -> Any:
     if "shares" in hyperpriors:
         given = hyperpriors["shares"]
@@ -141,8 +187,7 @@ def _base_shares(whole: Sample, scale: Scale, hyperpriors: Hyperpriors) -> Any:
         return shares
     # Many levels cannot each have a parameter. The pooled histogram gives the fine shape, such as
     # heaps at round numbers, and two parameters move and narrow it. Means have no such shape.
-    pooled = (whole.weights * np.minimum(1, 10 / totals(whole.rows))) @ whole.rows
-    pooled += 5 / len(pooled)
+    pooled = whole.pooled
     centred = scale.places - raw_means(pooled, scale.places)
     even = np.ones(len(scale))
     standard = centred / np.sqrt(
@@ -174,8 +219,9 @@ def node_moments(shares: Any, concentration: Any, scale: Scale) -> tuple[Any, An
     return level, square, (square - level**2) * concentration / (concentration + 1)
 
 
-def raw_mean_moments(mean: Any, square: Any, within: Any, n: Any, scale: Scale) -> tuple[Any, Any]:
+def raw_mean_moments(moments: Any, n: Any, scale: Scale) -> tuple[Any, Any]:
     """Return the mean and variance of the mean of `n` ratings, from averaged `node_moments`."""
+    mean, square, within = moments
     # Raw means move in steps, which keeps a catalogue of equal means from fitting with no variance.
     steps = (np.diff(scale.places).min() / n.clip(1, np.inf)) ** 2 / 12
     return mean, square - mean**2 - within + within / n + steps

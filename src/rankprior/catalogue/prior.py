@@ -10,9 +10,10 @@ import numpy as np
 from rankprior.arrays import Floats, Ints, distinct_rows, frozen, in_blocks, ratio
 from rankprior.catalogue.condensing import read_draws
 from rankprior.catalogue.dirichlets import mixture_betas, textbook_dirichlets
-from rankprior.catalogue.grouping import Grouping
+from rankprior.catalogue.groups.grouping import PLACED, Grouping
 from rankprior.catalogue.migration import from_version_1
 from rankprior.catalogue.quality import BLOCK, Quality
+from rankprior.counts.attributes import SEPARATOR
 from rankprior.counts.catalogue import Catalogue, expected_histograms, totals
 from rankprior.counts.reading.options import PriorOptions
 from rankprior.counts.weighting import Weighting
@@ -149,7 +150,7 @@ class Prior:
     @cached_property
     def shares(self) -> Floats:
         """The expected share of each level."""
-        unrated = np.zeros((1, len(self.scale) + 2 * bool(self.grouping)))
+        unrated = np.zeros((1, len(self.scale) + PLACED * bool(self.grouping)))
         return frozen(self.predictive(unrated)[0])
 
     @property
@@ -205,8 +206,23 @@ class Prior:
         )
 
     def place(self, catalogue: Catalogue) -> Floats:
-        """Return each item's offset and that one's variance, or no columns without groups."""
+        """Return `Grouping.place`, or no columns without groups."""
         return self.grouping.place(catalogue) if self.grouping else np.empty((len(catalogue), 0))
+
+    def stages(self, item: Catalogue) -> tuple[list[tuple[str, str]], Floats]:
+        terms = self.grouping.terms if self.grouping else []
+        parts = [(name, term.shown(item, name, self.separator)) for name, term in terms]
+        placed = [
+            self.grouping.place(item, [term for _, term in terms[at:]])
+            if self.grouping
+            else self.place(item)
+            for at in range(len(terms) + 1)
+        ]
+        return parts, np.hstack([np.zeros((len(placed), len(self.scale))), np.vstack(placed)])
+
+    @property
+    def separator(self) -> str:
+        return self.grouping.separator if self.grouping else SEPARATOR
 
     def histograms(self, catalogue: Catalogue) -> Floats:
         if not catalogue.means_only:
@@ -215,7 +231,7 @@ class Prior:
         return expected_histograms(catalogue.counts, shares, self.scale)
 
     def statistics(self, catalogue: Catalogue) -> Floats:
-        """Return each item's counts and, under groups, its offset and that one's variance."""
+        """Return each item's counts and, under groups, where they place it."""
         counts = self.histograms(catalogue)
         return np.hstack([counts, self.place(catalogue)]) if self.grouping else counts
 
@@ -238,14 +254,15 @@ class Prior:
 
     def expected(self, rows: Floats, values: Floats) -> Floats:
         columns, quality = values.reshape(len(values), -1), self.quality
-        concentrations = self.pseudo_counts[:, 0].sum(axis=-1)
         by_node = (quality.node_shares if quality else self._node_shares) @ columns
 
         def block(at: slice) -> Floats:
             counts, usual = rows[at, : len(values)], by_node[:, 0]
+            concentrations = self.pseudo_counts[:, 0].sum(axis=-1)
             if quality:
                 usual = quality.averages(*quality.statistics(rows[at]), by_node)
-            weights = 1 / (concentrations + totals(counts)[:, None]) / len(concentrations)
+                concentrations = quality.of_items(rows[at, len(values) :])[2]
+            weights = 1 / (concentrations + totals(counts)[:, None]) / self.n_draws
             from_ratings = weights.sum(axis=1)[:, None] * (counts @ columns)
             return from_ratings + ((weights * concentrations)[:, None] @ usual)[:, 0]
 
@@ -280,9 +297,9 @@ class Prior:
         def block(part: Floats) -> Floats:
             if (quality := prior.quality) is None:
                 return draw_gammas(prior.pseudo_counts[0].repeat(len(part), axis=0), rng)
-            offsets, doubts = part.T if part.size else (0, 0)
-            shifts = rng.normal(offsets, np.sqrt(quality.spreads**2 + doubts), (1, len(part)))
-            return draw_gammas(quality.concentrations * quality.at(shifts)[0], rng)
+            offsets, variances, concentrations = quality.of_items(part)
+            shifts = rng.normal(offsets, np.sqrt(variances), (len(part), 1))
+            return draw_gammas(concentrations * quality.at(shifts.T)[0], rng)
 
         gammas = np.vstack([block(placed[at : at + step]) for at in range(0, len(placed), step)])
         return gammas / gammas.sum(axis=1, keepdims=True)
@@ -303,7 +320,7 @@ class Prior:
             "levels": list(self.scale.levels),
             "node_weights": self.node_weights.tolist(),
             "pseudo_counts": self.pseudo_counts.tolist(),
-            "grouping": self.grouping and asdict(self.grouping),
+            "grouping": self.grouping and self.grouping.to_dict(),
             "weighting": asdict(self.weighting),
         }
 

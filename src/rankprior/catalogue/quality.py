@@ -18,23 +18,38 @@ from rankprior.inference.quadrature import REACH, normal_nodes
 
 # A floor that keeps every pseudo-count positive.
 LEAST_SHARE = 1e-280
+# A floor under the pseudo-counts keeps log-gamma finite where a far quality rules out a level.
+LEAST_PSEUDO_COUNT = 1e-100
 NODES, FEWEST_NODES = 41, 11
 # The scoring grid is even over the prior's bulk, and then stretches to 7 times as far, where
 # items lie that are unlike any in the catalogue.
 STRETCH, MOST_SCORING_NODES = 2.7, 401
+# A normal this wide, in steps of the grid, keeps its mean and variance to three digits on it.
+NARROWEST = 0.6
 # How far, as a share of the scale, a score may lie outside the raw mean and the prior mean.
 LEEWAY = 0.009
 # Array elements in one block of work: few enough to stay in cache.
 BLOCK = 100_000
 FEW_ROWS = 2000
+LEAST_DEVIATION = 1e-6
 
 
-# These three use only operators that NumPy and PyTensor share, and serve the PyMC model too.
+# These five use only operators that NumPy and PyTensor share, and serve the PyMC model too.
 
 
 def levelled_off(concentration: Any) -> Any:
     """Level off near 1e8, where items are alike to four digits and log-gamma loses its own."""
     return concentration / (1 + concentration / 1e8)
+
+
+def effective_ratings(n: Any, concentration: Any) -> Any:
+    """An item's own quirks make its ratings alike, so they count as fewer: the design effect."""
+    return n * (concentration + 1) / (concentration + n)
+
+
+def widened(spread: Any, concentration: Any, by: Any, mixture: bool) -> tuple[Any, Any]:
+    """Return quality's variance and the concentration, for items that vary `by` times as much."""
+    return spread**2 * by, concentration if mixture else concentration / by
 
 
 def tilted_logs(shares: Any, shifts: Any, places: Floats, log: Callable[[Any], Any]) -> Any:
@@ -113,6 +128,26 @@ class Quality:
         heights = (self.places / np.diff(self.places).min()).round(9)
         return n, ratio(counts @ heights, n * heights[-1], 0), placed
 
+    @cached_property
+    def is_mixture(self) -> bool:
+        """Whether items differ in quality. Groups can also shift a plain Beta or Dirichlet."""
+        return bool(self.spreads.max() > LEAST_DEVIATION)
+
+    def of_items(self, placed: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return by row and draw the prior's mean and variance of quality, and its concentration.
+
+        `placed` is from `Grouping.place`. Without groups it has no columns, and one row serves.
+        """
+        if not placed.shape[1]:
+            return np.zeros((1, 1)), self._deviations[None] ** 2, self.concentrations[None]
+        offsets, doubts, widths = np.hsplit(placed, 3)
+        variances, concentrations = widened(
+            self.spreads, self.concentrations[None], np.exp(2 * widths), self.is_mixture
+        )
+        bulk, even = self._spacing
+        least = (NARROWEST * (even[1] - even[0])) ** 2 * (bulk**2 + offsets**2)
+        return offsets, np.maximum(variances + doubts, least), concentrations
+
     def variances_at(self, means: Floats) -> Floats:
         """Return, by row and draw, the variance of ratings at the quality that has each mean."""
         return np.array([np.interp(means, *curve) for curve in self._variance_curves]).T
@@ -120,7 +155,7 @@ class Quality:
     def averages(self, n: Floats, means: Floats, placed: Floats, values: Floats) -> Floats:
         """Average values by draw, node and kind over each row's posterior, for each draw.
 
-        `means` are on `places`, and `placed` has offsets and their variances, or no columns.
+        `means` are on `places`.
         """
         if len(n) > FEW_ROWS:
             first, which = distinct_rows([n, means, *placed.T])
@@ -132,7 +167,8 @@ class Quality:
 
         # A skewed prior can carry a posterior mean past both the raw mean and its own. Such a row
         # is given the nearest raw mean that does not, which keeps the rows in their order.
-        weights = self.concentrations / (self.concentrations + n[:, None])
+        concentrations = self.of_items(placed)[2]
+        weights = concentrations / (concentrations + n[:, None])
         leeway = LEEWAY / weights.mean(axis=1)
         weights /= weights.sum(axis=1, keepdims=True)
         usual = self._unrated_means(placed)
@@ -152,15 +188,16 @@ class Quality:
         return means
 
     def _unrated_means(self, placed: Floats) -> Floats:
-        if not placed.size:
-            return self._unrated_mean
-        nothing = np.zeros(len(placed))
-        found = self._averages(nothing, nothing, placed, self._node_means[..., None])
-        return found.mean(axis=(1, 2))
+        return self._means_without_ratings(placed) if placed.size else self._unrated_mean
 
     @cached_property
     def _unrated_mean(self) -> Floats:
-        return self._unrated_means(np.zeros((1, 2)))
+        return self._means_without_ratings(np.zeros((1, 0)))
+
+    def _means_without_ratings(self, placed: Floats) -> Floats:
+        nothing = np.zeros(len(placed))
+        found = self._averages(nothing, nothing, placed, self._node_means[..., None])
+        return found.mean(axis=(1, 2))
 
     def _averages(self, n: Floats, means: Floats, placed: Floats, values: Floats) -> Floats:
         """Counts reweight the nodes within a draw only.
@@ -168,13 +205,11 @@ class Quality:
         The draws were learned from these same ratings, so reweighting them too would count each
         item twice.
         """
-        offsets, doubts = placed.T if placed.size else (0, 0)
-        concentrations = self.concentrations[:, None]
-        terms = np.ones((len(concentrations), len(n), 5))
-        # An item's own quirks make its ratings alike, so they count as fewer: the design effect.
-        terms[..., 0] = n * (concentrations + 1) / (concentrations + n)
+        offsets, variances, concentrations = (each.T for each in self.of_items(placed))
+        terms = np.ones((len(self.concentrations), len(n), 5))
+        terms[..., 0] = effective_ratings(n, concentrations)
         terms[..., 1] = terms[..., 0] * means
-        terms[..., 2] = 1 / (self._deviations[:, None] ** 2 + doubts)
+        terms[..., 2] = 1 / variances
         terms[..., 3] = terms[..., 2] * offsets
         found = np.empty((len(n), len(values), values.shape[-1]))
         step = BLOCK // self._node_means.size + 1
@@ -188,16 +223,21 @@ class Quality:
 
     @cached_property
     def _deviations(self) -> Floats:
-        return np.maximum(self.spreads, 1e-6)
+        return np.maximum(self.spreads, LEAST_DEVIATION)
+
+    @cached_property
+    def _spacing(self) -> tuple[Floats, Floats]:
+        """The width of the prior's bulk by draw, and even steps whose sinh it multiplies."""
+        bulk = REACH * self._deviations + self.reach / 2
+        # Ratings tell no more than `concentration` independent ones, each a third of a unit.
+        step = 1 / np.sqrt(4 / self._deviations**2 + self.concentrations / 3)
+        half = int(min(STRETCH * np.quantile(bulk / step, 0.9) + 1, MOST_SCORING_NODES // 2))
+        return bulk, np.linspace(-STRETCH, STRETCH, 2 * half + 1)
 
     @cached_property
     def _grid(self) -> tuple[Floats, Floats]:
         """Shifts by draw and node, and the log of the width that each stands for."""
-        bulk = REACH * self._deviations + self.reach
-        # Ratings tell no more than `concentration` independent ones, each a third of a unit.
-        step = 1 / np.sqrt(4 / self._deviations**2 + self.concentrations / 3)
-        half = int(min(STRETCH * np.quantile(bulk / step, 0.9) + 1, MOST_SCORING_NODES // 2))
-        even = np.linspace(-STRETCH, STRETCH, 2 * half + 1)
+        bulk, even = self._spacing
         return np.outer(bulk, np.sinh(even)), np.log(np.cosh(even))
 
     @cached_property

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
+from rankprior.catalogue.effects import curves_table, effects_table, explained_table
 from rankprior.catalogue.prior import FORMAT, VERSION, Prior
 from rankprior.errors import InputError
 from rankprior.inference.diagnostics import Diagnostics
@@ -73,25 +73,22 @@ class PriorFit(Printable):
 
     @property
     def effects(self) -> pd.DataFrame:
-        """Shifts in logits: a covariate's per unit, and a group's with its unrated `score`."""
-        grouping, prior = self.prior.grouping, self.prior
-        if grouping is None:
-            raise AttributeError("This prior was fitted without groups or covariates.")
-        tables = []
-        for name, effects in grouping.groups.items():
-            placed = np.column_stack([np.add(effects.shifts, effects.baseline), effects.variances])
-            unrated = np.hstack([np.zeros((len(placed), len(prior.scale))), placed])
-            columns = {
-                "shift": placed[:, 0],
-                "sd": np.sqrt(placed[:, 1]),
-                "score": prior.expected(unrated, prior.scale.values),
-            }
-            tables.append(pd.DataFrame({"column": name, "group": effects.labels, **columns}))
-        tables += [
-            pd.DataFrame({"column": [name], "shift": slope.per_unit})
-            for name, slope in grouping.covariates.items()
-        ]
-        return pd.concat(tables, ignore_index=True)
+        """Each group's `shift` in logits with its `sd`, and each covariate's slope per unit.
+
+        A group also has the `score` of an unrated item that is average in every other way, its
+        `width` as a multiple of the usual spread among items, and its number of rated `items`.
+        """
+        return effects_table(self.prior)
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """Each covariate's `shift`, `sd` and unrated `score` at the values where it bends."""
+        return curves_table(self.prior)
+
+    @property
+    def explained(self) -> pd.DataFrame:
+        """How far each column moves items, as an `sd` in logits and a `share` of their variance."""
+        return explained_table(self.prior)
 
     @property
     def description(self) -> str:
@@ -115,7 +112,8 @@ class PriorFit(Printable):
         return parameter_table(self._shared.value, self.hyperpriors, interval)
 
     def _parts(self) -> Parts:
-        return [self.description, *[INDISTINGUISHABLE] * (not self.distinguishable), self.summary()]
+        notes = [self.description, *[INDISTINGUISHABLE] * (not self.distinguishable)]
+        return [*notes, self.summary(), *([self.explained] if self.prior.grouping else [])]
 
     def save(self, path: PathLike) -> None:
         """Write the prior, the diagnostics and the hyperparameters' draws as JSON.

@@ -55,13 +55,13 @@ class Sample:
         rows, which = catalogue.distinct
         rated = totals(rows) > 0
         weights = np.bincount(which, minlength=len(rows))[rated].astype(np.float64)
-        return cls(_capped(rows[rated]), weights, catalogue.means_only)
+        return cls(capped(rows[rated]), weights, catalogue.means_only)
 
-    @classmethod
-    def of_rows(cls, counts: Floats, means_only: bool) -> tuple["Sample", Ints]:
-        """Take rated items, and also return which row each has."""
-        first, which = distinct_rows(counts.T)
-        return cls(_capped(counts[first]), np.bincount(which).astype(np.float64), means_only), which
+    @property
+    def pooled(self) -> Floats:
+        """One histogram in which no item counts for over ten ratings, and no level is empty."""
+        pooled: Floats = (self.weights * np.minimum(1, 10 / totals(self.rows))) @ self.rows
+        return pooled + 5 / len(pooled)
 
     @cached_property
     def terms(self) -> Terms:
@@ -150,5 +150,5 @@ def _summaries(rows: Floats, pooled: Floats) -> tuple[Floats, Floats]:
     return np.array(shapes), np.array([np.ones_like(n), n / (n + 5), n / (n + 50)])
 
 
-def _capped(rows: Floats) -> Floats:
+def capped(rows: Floats) -> Floats:
     return rows * np.minimum(1, MOST_RATINGS / totals(rows))[:, None]

@@ -25,7 +25,13 @@ def build_app() -> App:
         result_action="return_none",
     )
     groups: dict[str, tuple[Any, ...]] = {
-        "Catalogues": (catalogue.rank, catalogue.fit, catalogue.posterior, catalogue.slate),
+        "Catalogues": (
+            catalogue.rank,
+            catalogue.explain,
+            catalogue.fit,
+            catalogue.posterior,
+            catalogue.slate,
+        ),
         "Tuning": (tuning.evaluate, tuning.check, tuning.sensitivity, tuning.compare_order),
         "Raters and choices": (raters.raters, choice.choose, choice.fit_choice, choice.crowd),
         "More": (present.report, present.export, simulate.build_app()),

@@ -1,6 +1,6 @@
 """Commands that rank a catalogue and sample from it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -25,6 +25,8 @@ from rankprior.cli.output import checked_options, emit
 from rankprior.errors import InputError, keywords
 from rankprior.io.options import split_list
 
+PosteriorFile = Annotated[str, Parameter(help="A saved posterior, or ratings as for rank.")]
+
 
 def rank(
     file: File,
@@ -36,6 +38,7 @@ def rank(
     utilities: Utilities = None,
     interval: Interval = 0.9,
     percentile: bool = False,
+    within: str | None = None,
     top: Top = None,
     seed: Seed = 0,
     groups: GroupFlags = None,
@@ -49,10 +52,16 @@ def rank(
         mean, lower, quantile:Q, loss:L, or a classic score such as wilson or bayesian_average:25.
     percentile
         Add a strictly positive percentile, for a search engine's rank feature.
+    within
+        Item columns, separated by commas. Each group is ranked apart, and has its own top.
     """
     options = checked_options(output, (file, prior), groups, reading)
-    options |= {"interval": interval, "percentile": percentile, "seed": seed}
-    emit(rp.rank(file, prior, by, read_utilities(utilities), **options), output, top)
+    options |= {"interval": interval, "percentile": percentile, "within": within, "seed": seed}
+    table = rp.rank(file, prior, by, read_utilities(utilities), **options)
+    if within and top:
+        table = table[table["rank"] <= top]
+        top = len(table)
+    emit(table, output, top)
 
 
 def fit(
@@ -111,7 +120,7 @@ def posterior(
 
 
 def slate(
-    file: Annotated[str, Parameter(help="A saved posterior, or ratings as for rank.")],
+    file: PosteriorFile,
     /,
     *,
     k: Annotated[int, Parameter(name=("-k", "--top"))] = 10,
@@ -134,17 +143,35 @@ def slate(
     """
     import pandas as pd
 
-    from rankprior.storage import is_posterior
-
     options = checked_options(output, (file, prior), groups, reading)
-    if not is_posterior(file):
-        found = rp.posterior(file, prior, read_utilities(utilities), **options)
-    elif unused := [
-        *options,
-        *(name for name, given in (("prior", prior), ("utilities", utilities)) if given),
-    ]:
-        raise InputError(f"A saved posterior is complete, so {keywords(unused)} cannot apply.")
-    else:
-        found = rp.load(file)
+    found = _opened(file, prior, utilities, options)
     ids = found.thompson(k, None if candidates is None else split_list(candidates), seed)
     emit(pd.DataFrame({"item": ids, "rank": range(1, len(ids) + 1)}), output, k)
+
+
+def explain(
+    file: PosteriorFile,
+    item_id: Annotated[str, Parameter(name="ID", help="The item's id.")],
+    /,
+    *,
+    prior: SavedPrior = None,
+    utilities: Utilities = None,
+    output: Output = None,
+    groups: GroupFlags = None,
+    reading: CatalogueFlags | None = None,
+) -> None:
+    """Say why one item scores as it does: catalogue, groups, covariates and own ratings."""
+    options = checked_options(output, (file, prior), groups, reading)
+    emit(_opened(file, prior, utilities, options).explain(item_id), output)
+
+
+def _opened(file: str, prior: str | None, utilities: str | None, options: dict[str, Any]) -> Any:
+    """Load a saved posterior, or make one from ratings."""
+    from rankprior.storage import is_posterior
+
+    if not is_posterior(file):
+        return rp.posterior(file, prior, read_utilities(utilities), **options)
+    given = {"prior": prior, "utilities": utilities}
+    if unused := [*options, *filter(given.get, given)]:
+        raise InputError(f"A saved posterior is complete, so {keywords(unused)} cannot apply.")
+    return rp.load(file)

@@ -27,7 +27,7 @@ def evaluate(
     methods: str | None = None,
     prior: str | None = None,
     holdout: float = 0.3,
-    holdout_by: Literal["auto", "time", "random"] = "auto",
+    holdout_by: Literal["auto", "time", "random", "item"] = "auto",
     top: int | None = None,
     output: Output = None,
     seed: Seed = 0,
@@ -43,9 +43,10 @@ def evaluate(
     prior
         A saved or shipped prior, for one more row.
     holdout
-        The share of ratings to hold out.
+        The share of ratings, or of items, to hold out.
     holdout_by
-        auto holds out the latest ratings where they have times, and else random ones.
+        auto holds out the latest ratings where they have times, and else random ones. item holds
+        out whole items, to judge cold starts.
     top
         How many items top_k averages. By default a tenth of them, up to 100.
     """

@@ -30,7 +30,8 @@ class Diagnostics:
     Attributes
     ----------
     method
-        The sampler that produced the draws.
+        What produced the draws. Those of `"propagation"` are independent, but come from an
+        approximation.
     draws
         How many draws it made.
     ess
@@ -43,7 +44,7 @@ class Diagnostics:
         For NUTS, the number of divergent draws.
     """
 
-    method: Literal["importance", "nuts", "gibbs"]
+    method: Literal["importance", "nuts", "gibbs", "propagation"]
     draws: int
     ess: float
     pareto_k: float | None = None
@@ -62,6 +63,9 @@ class Diagnostics:
 
     def __str__(self) -> str:
         method = {"importance": "importance sampling", "nuts": "NUTS", "gibbs": "Gibbs sampling"}
+        verdict = "Converged" if self.converged else "Did not converge"
+        if self.method == "propagation":
+            return f"{verdict} by expectation propagation."
         figures = [f"ESS {self.ess:,.0f}"]
         if self.pareto_k is not None:
             figures.append(f"Pareto k {self.pareto_k:.2f}")
@@ -69,7 +73,6 @@ class Diagnostics:
             figures.append(f"R-hat {self.r_hat:.3f}")
         if self.divergences is not None:
             figures.append(f"{self.divergences} divergences")
-        verdict = "Converged" if self.converged else "Did not converge"
         return f"{verdict} by {method[self.method]}: {', '.join(figures)}."
 
 
@@ -83,7 +86,9 @@ class ConvergenceError(RankpriorError, RuntimeError):
         elif diagnostics.method == "nuts":
             needed = f"at most {MAX_DIVERGENT_SHARE:.1%} divergences, {needed}"
         needed = f"It needs ESS of {MIN_ESS} or more, {needed}."
-        if diagnostics.method != "importance" and (slowest := _slowest(idata)):
+        if diagnostics.method == "propagation":
+            needed = "It found no mode of the hyperparameters."
+        elif diagnostics.method != "importance" and (slowest := _slowest(idata)):
             needed += f" The slowest parameter is {slowest!r}."
         super().__init__(f"{diagnostics} {needed} {advice}")
         self.diagnostics, self.idata, self._advice = diagnostics, idata, advice

@@ -48,9 +48,9 @@ def building() -> Iterator[None]:
         yield
 
 
-def add_rows(table: Any, picks: Ints, places: Ints) -> Any:
+def add_rows(table: Any, picks: Ints, places: Ints, size: int = 0) -> Any:
     """Add row `picks[i]` of a table to row `places[i]` of the result, for every i."""
-    result = pt.zeros((int(places.max()) + 1, table.type.shape[1]))
+    result = pt.zeros((size or int(places.max()) + 1, table.type.shape[1]))
     return take(result, places).inc(take(table, picks))
 
 

@@ -100,8 +100,11 @@ def _curvature_root(density: Density, point: Floats, steps: Floats) -> Floats | 
     """Return a square root of the inverse curvature, from differences of the gradient."""
     here = density.value_and_gradient(point)[1]
     changes = np.array([density.value_and_gradient(point + step)[1] - here for step in steps.T])
-    if not np.isfinite(changes).all():
-        return None
+    return curvature_root(steps, changes) if np.isfinite(changes).all() else None
+
+
+def curvature_root(steps: Floats, changes: Floats) -> Floats:
+    """Return that root, from steps as columns and the gradient's changes as rows."""
     hessian = np.linalg.solve(steps.T, changes)
     curvatures, axes = np.linalg.eigh(-(hessian + hessian.T) / 2)
     # The symmetric root does not depend on the signs that the axes happen to get.

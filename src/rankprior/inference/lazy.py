@@ -46,16 +46,24 @@ def with_integrated_out(
 ) -> xr.DataTree:
     """Add to a collapsed model's draws what the full `model` has besides.
 
-    That is its data, and for each unit along `dim`, latent variables and a log likelihood.
+    That is its data, latent variables, and a log likelihood for each unit along `dim`.
     """
     tree, posterior = with_data(tree, model), tree["posterior"].to_dataset()
     for group, makers in (("posterior", latent), ("log_likelihood", log_likelihood)):
         if makers:
-            shape = (posterior.sizes["chain"], posterior.sizes["draw"], len(model.coords[dim]))
+            along = {
+                name: model.named_vars_to_dims[name][0] if makers is latent else dim
+                for name in makers
+            }
+            draws = (posterior.sizes["chain"], posterior.sizes["draw"])
             arrays = {
-                name: indexing.LazilyIndexedArray(_Computed(shape, Deferred(make)))
+                name: indexing.LazilyIndexedArray(
+                    _Computed((*draws, len(model.coords[along[name]])), Deferred(make))
+                )
                 for name, make in makers.items()
             }
-            added = as_dataset(arrays, dict.fromkeys(arrays, (dim,)), model.coords)
+            added = as_dataset(
+                arrays, {name: (each,) for name, each in along.items()}, model.coords
+            )
             tree[group] = posterior.assign(added) if group == "posterior" else added
     return tree

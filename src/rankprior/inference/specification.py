@@ -120,10 +120,15 @@ def supported_hyperpriors(
                 return changed
         except InputError:
             pass  # what stands in a hyperparameter's place is no hyperprior
+    require_nuts(method)
+    return None
+
+
+def require_nuts(method: str) -> None:
+    """Say that NUTS takes over, unless a fast back end was asked for by name."""
     if method not in ("auto", "nuts"):
         raise InputError(f'Only NUTS can sample this model. Drop `method="{method}"`.')
     log.warning(CHANGED)
-    return None
 
 
 def _require_same_data(model: pm.Model, standard: pm.Model) -> None:

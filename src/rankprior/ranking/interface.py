@@ -32,6 +32,16 @@ class ItemModel(Protocol):
     def by_draw(self) -> Sequence[Self]:
         """The model under each draw alone."""
 
+    @property
+    def separator(self) -> str:
+        """The text between the labels of an item that is in several groups."""
+
+    def stages(self, item: Catalogue) -> tuple[list[tuple[str, str]], Floats]:
+        """Return the name and value of each thing that moves one item's prior, and unrated rows.
+
+        The first row knows none of those things, and each other knows one more.
+        """
+
     def histograms(self, catalogue: Catalogue) -> Floats:
         """Return the counts or, where only means are known, those that the model expects."""
 

@@ -13,15 +13,18 @@ from rankprior.counts.catalogue import Catalogue
 from rankprior.counts.reading.options import ReadOptions
 from rankprior.errors import InputError, interval_tails
 from rankprior.io.atomic import PathLike
+from rankprior.io.options import Names
 from rankprior.io.sources import Source
 from rankprior.ranking import decisions
 from rankprior.ranking.criteria import Criterion, Formula
 from rankprior.ranking.draws import at_random_draw, draw_utilities
+from rankprior.ranking.explaining import explanation
 from rankprior.ranking.interface import ItemModel
 from rankprior.ranking.layers import Layer, look_up
 from rankprior.ranking.slates import NOTHING, best_of
 from rankprior.ranking.table import ranked_table
 from rankprior.ranking.updates import updated
+from rankprior.ranking.within import within_columns
 from rankprior.signatures import with_options
 
 if TYPE_CHECKING:
@@ -59,7 +62,13 @@ class Posterior[M: ItemModel]:
         return f"Posterior of {len(self.catalogue):,} items. {self.prior}."
 
     def table(
-        self, by: str | Formula = "mean", interval: float = 0.9, percentile: bool = False
+        self,
+        by: str | Formula = "mean",
+        interval: float = 0.9,
+        percentile: bool = False,
+        *,
+        within: Names | None = None,
+        group_separator: str | None = None,
     ) -> pd.DataFrame:
         """Return every item, best first, as `rank` does.
 
@@ -71,6 +80,10 @@ class Posterior[M: ItemModel]:
             The probability between `lower` and `upper`.
         percentile
             Add the share of items that score no higher.
+        within
+            Item columns. Each of their groups gets a ranking of its own.
+        group_separator
+            The text between an item's labels there. By default, the prior's or else `|`.
 
         Returns
         -------
@@ -85,7 +98,38 @@ class Posterior[M: ItemModel]:
             Criterion.read(by, tails[0]),
             tails,
             percentile,
+            within_columns(self.catalogue, within),
+            group_separator or self.prior.separator,
         )
+
+    def explain(self, item: Any) -> pd.DataFrame:
+        """Say why one item scores as it does: catalogue, groups, covariates and own ratings.
+
+        Parameters
+        ----------
+        item
+            Its id.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each `part` with its `value`, the `score` once that is known too, and the `change` that
+            it made. A group's part leaves out the item's own ratings.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import rankprior as rp
+        >>> votes = pd.DataFrame({"item": ["new"], "up": [5], "down": [0]})
+        >>> rp.posterior(votes, rp.Prior.from_counts({"up": 3, "down": 2})).explain("new")
+                  part          value  change  score
+        0    catalogue                    NaN    0.6
+        1  own ratings  5, with mean 1     0.2    0.8
+        """
+        places = self._whole.positions([item])
+        if places[0] < 0:
+            raise InputError(f"There is no item {item!r}.")
+        return explanation(self.catalogue.take(places), self.prior, self.utilities)
 
     def draw(self, items: Items = None, seed: Seed = None) -> Floats:
         """Return one draw of expected utility for each item, as plain numbers.

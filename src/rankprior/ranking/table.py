@@ -1,5 +1,6 @@
 """The ranked table."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,6 +13,7 @@ from rankprior.io.other_columns import beside
 from rankprior.ranking.criteria import Criterion, apply_formula
 from rankprior.ranking.interface import ItemModel
 from rankprior.ranking.summary import Summary
+from rankprior.ranking.within import split_into_lists
 
 # With the two means closer than this share of the scale, a score's place between them says little.
 LEAST_GAP = 0.01
@@ -23,9 +25,11 @@ def ranked_table(
     utilities: Floats,
     criterion: Criterion,
     tails: tuple[float, float],
-    percentile: bool = False,
+    percentile: bool,
+    within: list[str],
+    separator: str,
 ) -> pd.DataFrame:
-    """Score each distinct row of counts once, then lay the items out best first."""
+    """Score each distinct row of counts once, then lay the items out best first, in each list."""
     wanted = tails if criterion.quantile is None else (*tails, criterion.quantile)
     with ThreadPoolExecutor(1) as background:
         by_id = background.submit(sort_order, catalogue.items)
@@ -48,26 +52,43 @@ def ranked_table(
         by_row["posterior_mean"] = summary.mean
     if criterion.formula is None:
         order = best_first(by_row["score"], n, which, by_id.result())
-        by_item = {}
     else:
         score = apply_formula(criterion.formula, prior.histograms(catalogue), utilities)
         order = best_first(score, n[which], np.arange(len(score)), by_id.result())
-        by_item = {"score": score[order]}
+    attributes, ranks = catalogue.attributes, np.arange(1, len(order) + 1)
+    lists = np.zeros(len(order), np.int64)
+    if within:
+        places, lists, labels = split_into_lists(catalogue.take(order), within, separator)
+        order, attributes = order[places], attributes.drop(columns=within)
+        ranks = np.arange(1, len(order) + 1) - np.searchsorted(lists, lists)
     picked = which[order]
     columns = {
         "item": catalogue.items.take(order),
-        "rank": np.arange(1, len(order) + 1),
+        "rank": ranks,
         **{name: values[picked] for name, values in by_row.items()},
-        **by_item,
+        **({} if criterion.formula is None else {"score": score[order]}),
     }
     if percentile:
-        key = tie_key(columns["score"])
-        columns["percentile"] = 100 * (1 - np.searchsorted(key, key) / len(key))
+        columns["percentile"] = _percentiles(columns["score"], ranks, lists)
     table = pd.DataFrame(columns, copy=False)
-    if len(catalogue.attributes.columns):
-        table = beside(table, catalogue.attributes.take(order), after=len(columns))
+    if len(attributes.columns):
+        table = beside(table, attributes.take(order), after=len(columns))
+    if within:
+        table = beside(table, labels, after=len(columns))
     table.attrs["notes"] = [*catalogue.notes, str(prior)]
     return table
+
+
+def _percentiles(scores: Floats, ranks: Ints, lists: Ints) -> Floats:
+    return 100 * (1 - ahead_of_ties(ranks, [tie_key(scores)]) / np.bincount(lists)[lists])
+
+
+def ahead_of_ties(ranks: Ints, keys: Sequence[Floats]) -> Ints:
+    """Return how many rows of its list come before the first that has each row's keys."""
+    first = ranks == 1
+    for key in keys:
+        first[1:] |= key[1:] != key[:-1]
+    return ranks[first][first.cumsum() - 1] - 1
 
 
 def _prior_shares(

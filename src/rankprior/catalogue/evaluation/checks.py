@@ -8,7 +8,7 @@ import pandas as pd
 
 from rankprior.arrays import Floats, Seed
 from rankprior.catalogue.api import posterior
-from rankprior.catalogue.design import read_for_fit
+from rankprior.catalogue.groups.options import read_for_fit
 from rankprior.catalogue.result import PriorFit, PriorLike, opened_prior
 from rankprior.counts.catalogue import Catalogue, raw_means, totals
 from rankprior.counts.reading.options import PriorOptions

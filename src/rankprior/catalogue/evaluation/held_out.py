@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Literal, Unpack
 
@@ -11,20 +12,25 @@ import pandas as pd
 from scipy.special import xlogy
 
 from rankprior.arrays import Floats, Ints, Seed
-from rankprior.catalogue.design import split_options
-from rankprior.catalogue.evaluation.history import open_history
+from rankprior.catalogue.evaluation.history import UNWEIGHTED, open_history
 from rankprior.catalogue.evaluation.methods import (
     FITTED,
+    TUNED,
     Method,
     Methods,
     Prediction,
     named_methods,
     predict,
+    tuned_damped_mean,
     weighting_of,
 )
+from rankprior.catalogue.evaluation.verdict import standard_error, verdict
+from rankprior.catalogue.groups.options import split_options
+from rankprior.catalogue.prior import Prior
 from rankprior.catalogue.result import PriorLike
 from rankprior.counts.catalogue import Catalogue, raw_means, totals
 from rankprior.counts.reading.options import PriorOptions
+from rankprior.counts.weighting import Weighting
 from rankprior.errors import InputError, require_at_least, require_choice
 from rankprior.io.ids import sort_order
 from rankprior.io.sources import Source
@@ -47,14 +53,15 @@ def evaluate(
     *,
     prior: PriorLike | None = None,
     holdout: float = 0.3,
-    holdout_by: Literal["auto", "time", "random"] = "auto",
+    holdout_by: Literal["auto", "time", "random", "item"] = "auto",
     top: int | None = None,
     **options: Unpack[PriorOptions],
 ) -> pd.DataFrame:
     """Score the fitted prior, every classic score and your own methods on held-out ratings.
 
     Groups, weights and decay apply to the row `fitted`, and the row `fitted_plain` then goes
-    without them. Ages are measured from the split, so `as_of` cannot be set.
+    without them. Ages are measured from the split, so `as_of` cannot be set. The row
+    `damped_mean_tuned` has the weight and centre that do best on the held-out ratings themselves.
 
     Parameters
     ----------
@@ -69,9 +76,10 @@ def evaluate(
     prior
         Your own prior, for one more row.
     holdout
-        The share of ratings to hold out.
+        The share of ratings, or of items, to hold out.
     holdout_by
         `"auto"` holds out the latest ratings where they have times, and else random ones.
+        `"item"` holds out all the ratings of some items, to judge cold starts.
     top
         How many items `top_k` averages. By default a tenth of them, up to 100.
     **options
@@ -91,7 +99,7 @@ def evaluate(
     >>> table.loc[["fitted", "raw_mean", "wilson"], "mse"].notna().tolist()
     [True, True, False]
     """
-    require_choice("way to hold out", holdout_by, ("auto", "time", "random"))
+    require_choice("way to hold out", holdout_by, ("auto", "time", "random", "item"))
     if not 0 < holdout < 1:
         raise InputError(f"`holdout=` must lie between 0 and 1, such as 0.3; got {holdout}.")
     require_at_least(1, top=1 if top is None else top)
@@ -103,16 +111,24 @@ def evaluate(
     if prior is not None:
         name = str(prior) if isinstance(prior, str | os.PathLike) else "your prior"
         given |= named_methods({name: prior})
-    if FITTED in given:
+    if taken := {FITTED, TUNED} & set(given):
         raise InputError(
-            f"The name {FITTED!r} is taken by the row that all others are compared with."
+            f"The name {min(taken)!r} is taken by a row that others are compared with."
         )
     weighted = any(weighting_of(each).weight for each in (fit_options, *given.values()))
     rng, by_time = np.random.default_rng(seed), holdout_by != "random"
     with open_history(source, reading, rng, by_time, weighted) as history:
         if holdout_by == "time" and not history.is_timed:
             raise InputError("Holding out by time needs single ratings with times. Set `time=`.")
-        seen, fit_seed = history.until(1 - holdout), int(rng.integers(2**32))
+        hidden = _some_items(history.whole, holdout, rng) if holdout_by == "item" else None
+
+        def shown(weighting: Weighting) -> Catalogue:
+            if hidden is None:
+                return history.until(1 - holdout, weighting)
+            whole = history.whole if weighting == UNWEIGHTED else history.until(1, weighting)
+            return replace(whole, counts=whole.counts * ~whole.items.isin(hidden)[:, None])
+
+        seen, fit_seed = shown(UNWEIGHTED), int(rng.integers(2**32))
         judge = _Judge(seen, history.whole.counts - seen.counts, top)
         chosen: dict[str, Method] = {
             FITTED: fit_options,
@@ -121,24 +137,33 @@ def evaluate(
         if len(seen.scale) > 2:
             chosen["fitted_dirichlet"] = {"family": "dirichlet"}
         chosen |= {name: name for name in CLASSIC if name != "wilson_stars"} | given
-        by_item = {}
+        by_item = {TUNED: judge.contributions(tuned_damped_mean(seen, judge.items, judge.truth))}
         for name, method in chosen.items():
             weighting = weighting_of(method)
-            shown = (
-                history.until(1 - holdout, weighting)
-                if weighting.weight or weighting.half_life
-                else seen
-            )
-            by_item[name] = judge.contributions(predict(method, shown, fit_seed))
+            ratings = shown(weighting) if weighting.weight or weighting.half_life else seen
+            by_item[name] = judge.contributions(predict(method, ratings, fit_seed))
     table = pd.DataFrame([judge.row(name, each, by_item[FITTED]) for name, each in by_item.items()])
     table = table.sort_values(["mse", "spearman"], ascending=[True, False], ignore_index=True)
     held = f"{'the latest' if history.is_timed else 'a random'} {judge.held_share:.0%} of ratings"
+    scope = (
+        f"On {held}, over {len(judge.truth):,} items"
+        if hidden is None
+        else f"On {len(judge.truth):,} items held out whole"
+    )
+    ours = [name for name, method in chosen.items() if isinstance(method, Mapping | Prior)]
+    theirs = [name for name in given if name not in ours]
     table.attrs = {
-        "verdict": _verdict(table, f"On {held}, over {len(judge.truth):,} items", judge.top),
+        "verdict": f"{scope}, {verdict(by_item, ours, theirs, judge.top)}",
         "top": judge.top,
     }
     log.info("%s", table.attrs["verdict"])
     return table
+
+
+def _some_items(whole: Catalogue, share: float, rng: np.random.Generator) -> pd.Index:
+    by_id = sort_order(whole.items)
+    rated = by_id[totals(whole.counts)[by_id] > 0]
+    return whole.items.take(rng.permutation(rated)[: round(share * len(rated))])
 
 
 class _Judge:
@@ -153,7 +178,8 @@ class _Judge:
                 f"Only {len(self.items)} items have held-out ratings, or none are left to fit on. "
                 'More ratings, another `holdout=` or `holdout_by="random"` may help.'
             )
-        self.scale, held = seen.scale, held[self.items]
+        # Means have no shares to predict.
+        self.levels, held = len(seen.scale) * (not seen.means_only), held[self.items]
         self.shares, self.truth = held / totals(held)[:, None], raw_means(held, seen.scale.values)
         self.n, self.truth_ranks = totals(seen.counts)[self.items], _standard_ranks(self.truth)
         self.top = min(top or int(np.clip(len(self.items) // 10, 1, 100)), len(self.items))
@@ -169,7 +195,7 @@ class _Judge:
         if prediction.means is not None:
             found["mse"] = (prediction.means[self.items] - self.truth) ** 2
             found["top_k_promised"] = prediction.means[self.items][picked]
-        if prediction.shares is not None and prediction.shares.shape[1] == len(self.scale):
+        if prediction.shares is not None and prediction.shares.shape[1] == self.levels:
             found["log_loss"] = -xlogy(self.shares, prediction.shares[self.items]).sum(axis=1)
         return found
 
@@ -188,7 +214,7 @@ class _Judge:
         }
         with np.errstate(invalid="ignore"):
             row |= {
-                f"{measure}_se": (each - fitted[measure]).std(ddof=1) / np.sqrt(len(each))
+                f"{measure}_se": standard_error(each - fitted[measure])
                 for measure, each in measures.items()
             }
         for size, (low, high) in zip(SIZE_NAMES, pairwise(SIZE_EDGES), strict=True):
@@ -200,18 +226,3 @@ class _Judge:
 def _standard_ranks(values: Floats) -> Floats:
     ranks = pd.Series(values.round(12)).rank(na_option="top").to_numpy()
     return (ranks - ranks.mean()) / (ranks.std() or np.inf)
-
-
-def _verdict(table: pd.DataFrame, scope: str, top: int) -> str:
-    fitted = table.set_index("method").loc[FITTED]
-    rival = table[~table["method"].str.startswith(FITTED)].iloc[0]
-    gap = rival["mse"] - fitted["mse"]
-    relation = (
-        "is level with" if abs(gap) <= 2 * rival["mse_se"] else "beats" if gap > 0 else "loses to"
-    )
-    return (
-        f"{scope}, the fitted prior {relation} the best other method, {rival['method']}: squared "
-        f"error {fitted['mse']:.4g} against {rival['mse']:.4g} (standard error "
-        f"{rival['mse_se']:.2g}). Its top {top:,} promised {fitted['top_k_promised']:.3g} and got "
-        f"{fitted['top_k']:.3g}."
-    )

@@ -49,15 +49,6 @@ class History:
     def __init__(
         self, whole: Catalogue, reader: Reader | None, clock: Weighting, rng: np.random.Generator
     ) -> None:
-        if whole.means_only:
-            raise InputError(
-                "Means and counts cannot be split into separate ratings. Give single ratings, or "
-                "counts per level."
-            )
-        if reader is None and (whole.counts % 1).any():
-            raise InputError(
-                "Fractional counts cannot be split. Give single ratings, with `weight=`."
-            )
         self.whole, self.is_timed = whole, clock.time is not None
         self._reader, self._clock, self._rng = reader, clock, rng
         self._seed = int(rng.integers(2**62))
@@ -101,6 +92,15 @@ class History:
         return sort_order(self.whole.items)
 
     def _thin(self, share: float) -> Catalogue:
+        if self.whole.means_only:
+            raise InputError(
+                "Means and counts cannot be split into separate ratings. Give single ratings, or "
+                "counts per level."
+            )
+        if (self.whole.counts % 1).any():
+            raise InputError(
+                "Fractional counts cannot be split. Give single ratings, with `weight=`."
+            )
         before, seen = self._thinned
         if share > before:
             order = self._by_id  # so that row order changes nothing

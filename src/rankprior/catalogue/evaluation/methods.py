@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
-from rankprior.arrays import Floats
+from rankprior.arrays import Floats, Ints
 from rankprior.catalogue.fit import fit_prior
-from rankprior.catalogue.grouping import require_attributes
 from rankprior.catalogue.prior import Prior
 from rankprior.catalogue.result import PriorLike, as_prior
+from rankprior.counts.attributes import require_attributes
 from rankprior.counts.catalogue import Catalogue, totals
 from rankprior.counts.scores import weight_of_average
 from rankprior.counts.weighting import Weighting
@@ -28,7 +29,7 @@ type Method = PriorLike | Formula | Mapping[str, Any]
 """A prior, a function of (counts, levels), a classic score's name, or options for `fit_prior`."""
 type Methods = Mapping[str, Method] | Sequence[str] | str
 
-FITTED = "fitted"
+FITTED, TUNED = "fitted", "damped_mean_tuned"
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,20 @@ def predict(method: Method, seen: Catalogue, seed: int) -> Prediction:
     return Prediction(
         scores, np.where(np.isnan(scores), pooled @ values, scores) if on_scale else None
     )
+
+
+def tuned_damped_mean(seen: Catalogue, items: Ints, truth: Floats) -> Prediction:
+    """Return the damped mean whose weight and centre best predict these items' held-out means."""
+    n, sums = totals(seen.counts), seen.counts @ seen.scale.values
+
+    def scores(log_weight: float) -> Floats:
+        weight = np.exp(log_weight)
+        own, pulled = sums / (n + weight), weight / (n + weight)
+        return own + pulled * (pulled[items] @ (truth - own[items])) / np.sum(pulled[items] ** 2)
+
+    found = minimize_scalar(lambda at: np.mean((scores(at)[items] - truth) ** 2), bounds=(-7, 14))
+    best = scores(found.x)
+    return Prediction(best, best)
 
 
 def _pretend_ratings(method: Method, counts: Floats, pooled: Floats) -> Any:

@@ -69,11 +69,12 @@ class GroupOptions(TypedDict, total=False):
     Parameters
     ----------
     group
-        Item columns of labels, separated by commas. Each label shifts its items' prior.
+        Item columns of labels, separated by commas. Each label shifts its items' prior. Write
+        category/brand for brands within categories.
     group_separator
         The text between the labels of an item that is in several groups. By default |.
     covariates
-        Item columns of numbers, separated by commas.
+        Item columns of numbers, separated by commas. Each may have a curved effect.
     by_count
         Let the prior depend on the number of ratings. A down vote can then raise a score.
     """

@@ -7,6 +7,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from rankprior.counts.attributes import ITEM
 from rankprior.counts.catalogue import Catalogue, empty_counts
 from rankprior.counts.reading.layout import Layout
 from rankprior.counts.reading.log import LATE, UNWEIGHED, Log, N
@@ -19,14 +20,14 @@ from rankprior.io.names import named
 from rankprior.io.table import Frame, Table
 from rankprior.scale import Scale
 
-KEY, LEVEL = "_rankprior_key", "_rankprior_level_{}"
+KEY, ID, LEVEL = "_rankprior_key", "_rankprior_id", "_rankprior_level_{}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RemoteCatalogue(Catalogue):
     """Nameless items on the driver, and in `frame` the real ones, each with the `KEY` of its row.
 
-    The items here are numbers, with their `KEY` among their attributes.
+    The items here are numbers, unless `ITEM` was carried, and have their `KEY` as an attribute.
     """
 
     frame: Any = None
@@ -112,16 +113,19 @@ def _compressed(
     """Return the items with a key in place of their counts, and the rows behind the keys."""
     if len(table.collect(lambda _: items.filter(nw.col(item).is_null()).head(1))):
         raise table.error(None, item, None, "names no item. Fill it in or remove the row.")
+    names = [name for name in items.collect_schema() if name not in (item, *counts)]
     columns = [
         *counts,
-        *(found for name in carried for found in named(items.collect_schema().names(), name)),
+        *dict.fromkeys(found for name in carried if name != ITEM for found in named(names, name)),
     ]
+    if ITEM in carried:
+        items, columns = items.with_columns(nw.col(item).alias(ID)), [*columns, ID]
     parts = [nw.col(name).cast(nw.String).fill_null("") for name in columns]
     keyed = items.with_columns(nw.concat_str([nw.lit("#"), *parts], separator="\x1f").alias(KEY))
     rows = table.collect(
         lambda _: keyed.group_by(KEY).agg(nw.len().alias(N), nw.col(columns).min())
     )
-    return keyed.drop(counts), rows
+    return keyed.drop([*counts, ID], strict=False), rows
 
 
 def _expanded(
@@ -131,7 +135,9 @@ def _expanded(
     whole = distinct.take(np.repeat(np.arange(len(distinct)), items_each.to_numpy()))
     attributes = whole.attributes.assign(**{KEY: whole.items})
     return RemoteCatalogue(
-        pd.RangeIndex(len(whole)),
+        pd.Index(attributes.pop(ID)).rename(None)
+        if ID in attributes
+        else pd.RangeIndex(len(whole)),
         whole.counts,
         whole.scale,
         attributes,

@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 
 from rankprior.catalogue.api import posterior
-from rankprior.catalogue.design import read_for_fit
 from rankprior.catalogue.evaluation.held_out import evaluate
 from rankprior.catalogue.fit import learn
+from rankprior.catalogue.groups.options import read_for_fit
 from rankprior.catalogue.prior import Prior
 from rankprior.catalogue.result import INDISTINGUISHABLE, PriorLike
 from rankprior.errors import InputError
 from rankprior.io.sources import Source
 from rankprior.present.plots import catalogue as plots
+from rankprior.present.report.groups import group_sections
 from rankprior.present.report.page import RANGE, Grid, Page, Picture, Section
 
 TOP, MOVERS, FEW_RATINGS = 15, 5, 20
@@ -58,6 +59,8 @@ def catalogue_page(source: Source, prior: PriorLike | None, seed: int, options: 
         f"{(table['prior_share'] > 0.5).mean():.0%} of the items, that counts for more than their "
         f"own ratings.{_thinly_rated(table.head(TOP))}"
     )
+    of_groups = group_sections(found.prior)
+    findings += [section.paragraphs[0] for section in of_groups[:1]]
     sections = [
         Section(
             "The top items",
@@ -80,6 +83,7 @@ def catalogue_page(source: Source, prior: PriorLike | None, seed: int, options: 
                 Picture.of("The fewer the ratings, the stronger the pull.", plots.shrinkage, table),
             ],
         ),
+        *of_groups,
         _movers(table),
         held_out,
         Section(

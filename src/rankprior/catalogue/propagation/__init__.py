@@ -1,0 +1,1 @@
+"""The fast back end for groups and covariates: expectation propagation."""

@@ -1,0 +1,41 @@
+"""Rows of sparse matrices."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from rankprior.arrays import Floats, Ints
+
+# Array elements in one block of work.
+BLOCK = 500_000
+
+
+def side_by_side(blocks: Sequence[Any], rows: int) -> Any:
+    """Join matrices with the same rows, of which there may be none."""
+    return sparse.hstack([sparse.csr_array((rows, 0)), *blocks], format="csr")
+
+
+def with_entries(rows: Any, values: Floats) -> Any:
+    """Return a matrix with these values in place of the stored ones."""
+    return sparse.csr_array((values, rows.indices, rows.indptr), rows.shape)
+
+
+def row_of_entries(rows: Any) -> Ints:
+    return np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
+
+
+def blocks_of(rows: Any) -> list[slice]:
+    """Return runs of rows that are small enough to make dense, if there are any columns."""
+    step = BLOCK // max(rows.shape[1], 1) + 1
+    return [slice(at, at + step) for at in range(0, rows.shape[0] * bool(rows.shape[1]), step)]
+
+
+def variances_of(rows: Any, covariance: Floats) -> Floats:
+    """Return the variance of each row's weighted sum."""
+    found = np.zeros(rows.shape[0])
+    for at in blocks_of(rows):
+        part = rows[at]
+        found[at] = np.einsum("rc,rc->r", part @ covariance, part.toarray())
+    return found.clip(min=0)
