@@ -15,6 +15,8 @@ NAMES = [
     "catalogue_numerics",
     "fit_speed",
     "rank_speed",
+    "group_accuracy",
+    "group_speed",
     "rater_calibration",
     "rater_panels",
     "rater_saturation",

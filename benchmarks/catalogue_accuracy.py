@@ -23,7 +23,10 @@ class Split:
 
     @classmethod
     def at_random(cls, name):
-        whole = data.catalogue(name)
+        return cls.at_random_of(data.catalogue(name))
+
+    @classmethod
+    def at_random_of(cls, whole):
         seen = np.random.default_rng(0).binomial(whole.counts.astype(np.int64), 0.3)
         return cls(seen, whole.counts - seen, whole.scale)
 

@@ -8,7 +8,6 @@ from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
-from scipy.special import expit
 
 import rankprior as rp
 from benchmarks import data
@@ -179,18 +178,4 @@ def functions():
     return list(rows.values())
 
 
-def groups():
-    """Seconds to fit a prior by group, on 20,000 made-up items in groups of long-tailed sizes."""
-    rng, rows = np.random.default_rng(7), []
-    for size in (20, 200, 1000):
-        group, n = rng.zipf(1.2, 20_000) % size, rng.lognormal(2, 1.5, 20_000).astype(int)
-        up = rng.binomial(n, expit(rng.normal(0, 0.4, size)[group] + rng.normal(1.5, 0.6, len(n))))
-        table = data.as_table(np.column_stack([n - up, up])).assign(group=group)
-        seconds, fit = timed(partial(rp.fit_prior, table, group="group"))
-        rows.append(
-            {"Groups": size, "Seconds": round(seconds, 1), "Sampler": fit.diagnostics.method}
-        )
-    return rows
-
-
-TABLES = [commands, functions, groups]
+TABLES = [commands, functions]

@@ -14,8 +14,11 @@ from scipy.special import ndtr
 from rankprior.arrays import Floats
 from rankprior.inference.importance import curvature_root
 
-# In posterior standard deviations: how near the mode must be, and a gradient to its limit.
-NEAR, SETTLED = 0.2, 0.05
+# In posterior standard deviations: how near the mode must be, a gradient to its limit, and the
+# point where the curvature was measured to the mode.
+NEAR, SETTLED, SAME = 0.1, 0.05, 0.5
+# A gradient that only points the way need not settle as far as one that measures a curvature.
+ROUGH, FINE, SLOWEST = 0.2, 0.05, 0.8
 MOST_SWEEPS, ROUNDS, LONGEST_STEP = 30, 8, 1.0
 # On the unconstrained scale, a posterior narrower than this is as good as normal.
 NARROW = 0.15
@@ -32,24 +35,29 @@ class Point[S](NamedTuple):
 class Ascent[S]:
     """`sweep_at` makes, for some parameters, a function that advances the inner state.
 
-    That function also returns the log posterior's gradient, which settles as the state does.
+    That function returns the log posterior's gradient, how far the state moved, and the new state.
     `scale` is a first guess at their standard deviations, and `root` a root of their covariance.
     """
 
     def __init__(
         self,
-        sweep_at: Callable[[Floats], Callable[[S], tuple[Floats, S]]],
+        sweep_at: Callable[[Floats], Callable[[S], tuple[Floats, float, S]]],
         start: Floats,
         state: S,
         scale: float,
     ) -> None:
         self._sweep_at, self.root = sweep_at, scale * np.eye(len(start))
-        self.mode = self.settle(start, state)
+        self.mode = Point(start, np.zeros(len(start)), state)
         for attempt in range(ROUNDS):
-            self.root = self._curvature_root()
-            if attempt and self.converged:
-                break
+            before, self.root = self.mode.at, self._curvature_root(FINE if attempt else ROUGH)
+            measured = self.root
             self._climb()
+            if (
+                self.converged
+                and np.abs(np.linalg.solve(measured, self.mode.at - before)).max() < SAME
+            ):
+                self.root = measured
+                break
 
     @property
     def distance(self) -> float:
@@ -58,20 +66,22 @@ class Ascent[S]:
 
     @property
     def converged(self) -> bool:
-        return self.distance < NEAR
+        return self.distance < SAME
 
-    def settle(self, at: Floats, state: S, known: Floats | float = 0.0) -> Point[S]:
-        """Sweep until the gradient, or its difference from a `known` one, hardly changes."""
-        sweep, last = self._sweep_at(at), np.full(len(at), np.inf)
+    def settle(
+        self, at: Floats, state: S, known: Floats | float = 0.0, share: float = ROUGH
+    ) -> Point[S]:
+        """Sweep until the gradient is settled, or at least to a `share` of its gap to `known`."""
+        sweep = self._sweep_at(at)
+        gradient, moved, state = sweep(state)
         for _ in range(MOST_SWEEPS):
-            gradient, state = sweep(state)
-            with np.errstate(invalid="ignore"):
-                change, size = np.linalg.norm(
-                    [gradient - last, gradient - known] @ self.root, axis=1
-                )
-            if change < SETTLED * max(size, 1):
+            last, moved_last = gradient, moved
+            gradient, moved, state = sweep(state)
+            change, size = np.linalg.norm([gradient - last, gradient - known] @ self.root, axis=1)
+            # The changes to come make a geometric series, at the rate at which the state settles.
+            rate = min(moved / (moved_last + 1e-300), SLOWEST)
+            if change * rate / (1 - rate) < max(SETTLED, share * size):
                 break
-            last = gradient
         return Point(at, gradient, state)
 
     def draw(self, size: int, rng: np.random.Generator) -> Floats:
@@ -79,23 +89,27 @@ class Ascent[S]:
         covariance = self.root @ self.root.T
         half = rng.standard_normal((size // 2, len(covariance))) @ self.root.T
         steps, sds = np.concatenate([half, -half]), np.sqrt(covariance.diagonal())
-        for index in np.flatnonzero(sds > NARROW).tolist():
-            grid, below = self._profile(covariance, index)
-            steps[:, index] = sds[index] * np.interp(
-                ndtr(steps[:, index] / sds[index]), below, grid
-            )
-        return self.mode.at + steps
+        wide, shifts = np.flatnonzero(sds > NARROW).tolist(), np.zeros(len(sds))
+        for index in wide:
+            along = covariance[index] / sds[index]
+            grid, below, bend = self._profile(along, covariance - np.outer(along, along))
+            places = np.interp(ndtr(steps[:, index] / sds[index]), below, grid)
+            # A profile's bend moves the other means too. Its own is in `places`, and correlated
+            # profiles, which repeat one bend, share it.
+            steps[:, index] = sds[index] * (places - bend @ along)
+            shifts += covariance @ bend / np.sum((along[wide] / sds[wide]) ** 2)
+        return self.mode.at + shifts + steps
 
-    def _curvature_root(self) -> Floats:
+    def _curvature_root(self, share: float) -> Floats:
         steps = self.root * np.minimum(0.5, NARROW / np.abs(self.root).max(axis=0))
-        at, here, state = self.mode
-        changes = [self.settle(at + step, state, here).gradient - here for step in steps.T]
+        at, here, state = self.mode = self.settle(self.mode.at, self.mode.state, share=0)
+        changes = [self.settle(at + step, state, here, share).gradient - here for step in steps.T]
         return curvature_root(steps, np.array(changes))
 
     def _climb(self) -> None:
         """Take quasi-Newton steps. With no values to compare, the slope shows an overshoot."""
         for _ in range(10 + 2 * len(self.root)):
-            if self.distance < NEAR / 2:
+            if self.distance < NEAR:
                 return
             at, here, state = self.mode
             covariance = self.root @ self.root.T
@@ -113,18 +127,21 @@ class Ascent[S]:
                 self.root = np.linalg.cholesky(covariance)
             self.mode = there
 
-    def _profile(self, covariance: Floats, index: int) -> tuple[Floats, Floats]:
-        """Return one parameter's distribution function, in standard deviations from the mode."""
-        along = covariance[index] / np.sqrt(covariance[index, index])
-        others = covariance - np.outer(along, along)
+    def _profile(self, along: Floats, others: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the distribution function of the steps `along` from the mode, and the bend.
+
+        That is the mean gradient one step either side. `others` is the covariance at a given step.
+        """
+        unit, bend = 1 / np.abs(along / LONGEST_STEP).max(initial=1), -self.mode.gradient
         slopes = {0.0: self.mode.gradient @ along}
         for sign in (-1, 1):
             point, before, height = self.mode, 0.0, 0.0
-            for distance in sign * np.array(DISTANCES) * min(1, LONGEST_STEP / along[index]):
+            for distance in sign * np.array(DISTANCES) * unit:
                 correction = (others @ point.gradient).clip(-LONGEST_STEP, LONGEST_STEP)
                 at = point.at + correction + (distance - before) * along
-                point = self.settle(at, point.state)
+                point = self.settle(at, point.state, share=FINE)
                 slopes[distance] = point.gradient @ along
+                bend = bend + point.gradient / 2 * (before == 0)
                 height += (distance - before) * (slopes[distance] + slopes[before]) / 2
                 before = distance
                 if height < -FALL:
@@ -133,4 +150,4 @@ class Ascent[S]:
         grid = np.linspace(known[0, 0], known[-1, 0], 400)
         heights = PchipInterpolator(*known.T).antiderivative()(grid)
         density = np.exp(heights - heights.max())
-        return grid, (density.cumsum() - density / 2) / density.sum()
+        return grid, (density.cumsum() - density / 2) / density.sum(), bend / unit**2

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from arviz_stats.base import array_stats
 from scipy.optimize import minimize
 from scipy.special import gammaln, logsumexp
 
@@ -148,6 +147,8 @@ def importance_sample(
 
 def smooth_weights(log_ratios: Floats) -> tuple[Floats, float]:
     """Return normalised weights and Pareto k."""
+    from arviz_stats.base import array_stats  # half a second, which fits by group do without
+
     if np.isfinite(log_ratios).mean() < 0.5:
         return np.full(len(log_ratios), 1 / len(log_ratios)), np.inf
     # ArviZ expects log likelihoods and negates them.

@@ -7,7 +7,7 @@ of its effects to a row, both are exact.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -16,19 +16,20 @@ from scipy.sparse.linalg import LinearOperator, cg
 from rankprior.arrays import Floats, distinct_rows
 from rankprior.inference.sparse import (
     blocks_of,
+    by_depth,
+    distinct_sparse_rows,
     row_of_entries,
     side_by_side,
     variances_of,
     with_entries,
 )
-from rankprior.inference.trie import Beliefs, Trie, by_depth
+from rankprior.inference.trie import Beliefs, Trie
 
 # Each solve starts from the last, so a loose one still converges.
-LOOSE, TIGHT, MOST_STEPS = 0.02, 1e-4, 200
+LOOSE, TIGHT, MOST_STEPS = 0.1, 1e-4, 200
 
 
-@dataclass(frozen=True, eq=False)
-class Evidence:
+class Evidence(NamedTuple):
     """Each row's log likelihood of its sum `x`, as `naturals * x - precisions * x**2 / 2`."""
 
     precisions: Floats
@@ -80,37 +81,43 @@ class LinearModel:
     """
 
     def __init__(self, small: Sequence[Any], large: Sequence[Any], size: int) -> None:
-        self.rows = side_by_side([term.rows for term in (*small, *large)], size)
-        self.basis = sparse.block_diag([term.basis for term in (*small, *large)], "csr")
-        self._columns, self._basis_back = self.rows.T, self.basis.T
+        rows = side_by_side([term.rows for term in (*small, *large)], size)
+        # Equal rows add up their evidence, and are solved for once.
+        kinds, self._kind_of = distinct_sparse_rows(rows)
+        self._rows, self._kinds, size = rows[kinds], kinds, len(kinds)
+        self._basis = sparse.block_diag([term.basis for term in (*small, *large)], "csr")
+        self._columns, self._basis_back = self._rows.T, self._basis.T
         self._few = sum(term.basis.shape[1] for term in small)
-        self.small = side_by_side([term.rows for term in small], size)
-        self._small_basis = self.basis[: self.small.shape[1], : self._few].toarray()
-        self._large = side_by_side([term.rows[:, : term.basis.shape[1]] for term in large], size)
+        self._small = side_by_side([term.rows[kinds] for term in small], size)
+        self._small_basis = self._basis[: self._small.shape[1], : self._few].toarray()
+        self._large = side_by_side(
+            [term.rows[kinds][:, : term.basis.shape[1]] for term in large], size
+        )
         self.trie = Trie.of(self._large)
         ends = self.trie.follow(self._large)[0]
         first, self._cell_of = distinct_rows([ends])
-        self.cells, self._paths = ends[first], self._large[first]
+        self._cells, self._paths = ends[first], self._large[first]
         nodes = self.trie.follow(self._paths)[1]
         self._steps = [(going, at, nodes[at]) for going, at in by_depth(self._paths)][::-1]
         self._in_cell = sparse.csr_array((np.ones(size), (self._cell_of, np.arange(size))))
-        self._row_of_small = row_of_entries(self.small)
+        self._row_of_small = row_of_entries(self._small)
 
     def solve(
         self, evidence: Evidence, centres: Floats, sds: Floats, last: Solution | None
     ) -> Solution:
         """Return the posterior when the parameters are Normal(`centres`, `sds`) beforehand."""
-        few, precisions, prior = self._few, evidence.precisions, sds**-2.0
+        few, summed, prior = self._few, self._summed(evidence), sds**-2.0
+        precisions = summed.precisions
         observed = np.zeros(len(self.trie.parents))
-        observed[self.cells] = self._in_cell @ precisions
+        observed[self._cells] = self._in_cell @ precisions
         beliefs = self.trie.propagate(prior[few:], observed, last.beliefs if last else None)
-        of_cells, split = beliefs.variances[self.cells], self._split(beliefs)
+        of_cells, split = beliefs.variances[self._cells], self._split(beliefs)
 
-        weighted = with_entries(self.small, self.small.data * precisions[self._row_of_small])
+        weighted = with_entries(self._small, self._small.data * precisions[self._row_of_small])
         totals = self._in_cell @ weighted
         cell_response = with_entries(totals, totals.data * of_cells[row_of_entries(totals)])
         response = split.T.tocsr() @ cell_response
-        by_column = (self.small.T @ weighted - totals.T @ cell_response).toarray()
+        by_column = (self._small.T @ weighted - totals.T @ cell_response).toarray()
         information = self._small_basis.T @ by_column @ self._small_basis
         covariance = covariance_given(information, sds[:few])
         columns = self.column_covariance(covariance)
@@ -121,13 +128,13 @@ class LinearModel:
         large = 1 / self.trie.precisions(prior[few:], beliefs.to_effect)
         variances = np.append(covariance.diagonal(), large + variances_of(response, columns))
         start = last.means if last else centres
-        means = self._means(evidence, centres, sds, start, covariance, response, LOOSE)
+        means = self._means(summed, centres, sds, start, covariance, response, LOOSE)
         return Solution(
             evidence,
             means,
             variances,
-            self.sums(means),
-            row_variances,
+            self._sums(means)[self._kind_of],
+            row_variances[self._kind_of],
             covariance,
             information,
             beliefs,
@@ -135,9 +142,6 @@ class LinearModel:
             cell_response,
             response,
         )
-
-    def sums(self, parameters: Floats) -> Floats:
-        return self.rows @ (self.basis @ parameters)
 
     def column_covariance(self, covariance: Floats) -> Floats:
         return self._small_basis @ covariance @ self._small_basis.T
@@ -148,7 +152,7 @@ class LinearModel:
         """Draw the large effects given the small ones, as the mean for perturbed data and prior."""
         precisions, few = solution.evidence.precisions, self._few
         noise = np.sqrt(precisions) * rng.standard_normal(len(precisions))
-        evidence = Evidence(precisions, solution.evidence.naturals + noise)
+        evidence = self._summed(Evidence(precisions, solution.evidence.naturals + noise))
         centres = np.append(small, rng.normal(0, sds[few:]))
         sds, held = np.append(np.full(few, 1e-12), sds[few:]), np.zeros((few, few))
         return self._means(evidence, centres, sds, centres, held, solution.response, TIGHT)[few:]
@@ -160,34 +164,40 @@ class LinearModel:
             solution.beliefs.variances.copy(),
             np.zeros(len(self.trie.parents)),
         )
-        variances[self.cells] += variances_of(response, columns)
-        large, small = variances[self.cells], variances_of(self.small, columns)
-        shared = (solution.row_variances - large[self._cell_of] - small) / 2
+        variances[self._cells] += variances_of(response, columns)
+        large, small = variances[self._cells], variances_of(self._small, columns)
+        shared = (solution.row_variances[self._kinds] - large[self._cell_of] - small) / 2
         scale = np.sqrt(large) * (self._in_cell @ np.sqrt(small))
-        correlations[self.cells] = self._in_cell @ shared / scale.clip(min=1e-300)
+        correlations[self._cells] = self._in_cell @ shared / scale.clip(min=1e-300)
         return variances, correlations.clip(-1, 1)
 
     def row_covariances(self, solution: Solution) -> tuple[Any, Any]:
         """Return each row's covariance with its own small columns, and with its large effects."""
         columns = self.column_covariance(solution.covariance)
-        small, ends = np.zeros(self.small.nnz), self.small.indptr
+        small, ends = np.zeros(self._small.nnz), self._small.indptr
         for at, net in self._net_of_cells(solution.cell_response):
             entries = slice(ends[at.start], ends[at.start + len(net)])
             rows = self._row_of_small[entries] - at.start
-            small[entries] = (net @ columns)[rows, self.small.indices[entries]]
-        rest = solution.row_variances - with_entries(self.small, small * self.small.data).sum(
-            axis=1
-        )
+            small[entries] = (net @ columns)[rows, self._small.indices[entries]]
+        rest = solution.row_variances[self._kinds] - with_entries(
+            self._small, small * self._small.data
+        ).sum(axis=1)
         large = sparse.diags_array(rest) @ solution.split[self._cell_of]
-        return with_entries(self.small, small), large
+        return with_entries(self._small, small)[self._kind_of], large[self._kind_of]
+
+    def _summed(self, evidence: Evidence) -> Evidence:
+        return Evidence(*(np.bincount(self._kind_of, each) for each in evidence))
+
+    def _sums(self, parameters: Floats) -> Floats:
+        return self._rows @ (self._basis @ parameters)
 
     def _net_of_cells(self, cell_response: Any) -> Iterator[tuple[slice, Floats]]:
         """Yield the rows' small columns less the part that their cells would take up."""
-        for at in blocks_of(self.small):
-            yield at, (self.small[at] - cell_response[self._cell_of[at]]).toarray()
+        for at in blocks_of(self._small):
+            yield at, (self._small[at] - cell_response[self._cell_of[at]]).toarray()
 
     def _split(self, beliefs: Beliefs) -> Any:
-        shares, left = np.empty(self._paths.nnz), np.ones(len(self.cells))
+        shares, left = np.empty(self._paths.nnz), np.ones(len(self._cells))
         for going, entries, nodes in self._steps:
             shares[entries] = left[going] * beliefs.parts[nodes]
             left[going] -= shares[entries]
@@ -211,7 +221,7 @@ class LinearModel:
             return sds * (self._basis_back @ (self._columns @ by_row))
 
         def curvature(step: Floats) -> Floats:
-            return step + pull(precisions * self.sums(sds * step))
+            return step + pull(precisions * self._sums(sds * step))
 
         def guess(force: Floats) -> Floats:
             force = force / sds
@@ -219,7 +229,7 @@ class LinearModel:
             large = diagonal * force[few:] - response @ (self._small_basis @ small)
             return np.append(small, large) / sds
 
-        force = pull(evidence.naturals - precisions * self.sums(start)) - (start - centres) / sds
+        force = pull(evidence.naturals - precisions * self._sums(start)) - (start - centres) / sds
         matrix, inverse = (
             LinearOperator((len(sds),) * 2, each, dtype=float) for each in (curvature, guess)
         )

@@ -1,15 +1,15 @@
 """Rows of sparse matrices."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from rankprior.arrays import Floats, Ints
+from rankprior.arrays import Floats, Ints, distinct_rows
 
 # Array elements in one block of work.
-BLOCK = 500_000
+BLOCK = 60_000
 
 
 def side_by_side(blocks: Sequence[Any], rows: int) -> Any:
@@ -24,6 +24,25 @@ def with_entries(rows: Any, values: Floats) -> Any:
 
 def row_of_entries(rows: Any) -> Ints:
     return np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
+
+
+def by_depth(rows: Any) -> Iterator[tuple[Ints, Ints]]:
+    """Yield the rows that have a first entry and where it is stored, then a second, and so on."""
+    sizes = np.diff(rows.indptr)
+    going = np.arange(len(sizes))
+    for depth in range(sizes.max(initial=0)):
+        going = going[sizes[going] > depth]
+        yield going, rows.indptr[going] + depth
+
+
+def distinct_sparse_rows(rows: Any) -> tuple[Ints, Ints]:
+    """Return one position for each distinct row, and which of them each row equals."""
+    keys, used = np.zeros(rows.shape[0], np.int64), 1
+    for going, entries in by_depth(rows):
+        first, which = distinct_rows([keys[going], rows.indices[entries], rows.data[entries]])
+        keys[going] = used + which
+        used += len(first)
+    return distinct_rows([keys])
 
 
 def blocks_of(rows: Any) -> list[slice]:

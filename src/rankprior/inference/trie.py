@@ -4,7 +4,6 @@ Belief propagation gives exact variances on a tree. Two rows that share two effe
 loop. In the trie they share one node instead, so nested effects make no loop at all.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rankprior.arrays import Flags, Floats, Ints, encode
+from rankprior.inference.sparse import by_depth
 
 PASSES = 3
 MOST_EFFECTS = 2**31
@@ -91,12 +91,3 @@ class Trie:
         while start < len(self.parents):
             levels.append(slice(start, start := int(np.searchsorted(self.parents, start))))
         return levels
-
-
-def by_depth(rows: Any) -> Iterator[tuple[Ints, Ints]]:
-    """Yield the rows that have a first entry and where it is stored, then a second, and so on."""
-    sizes = np.diff(rows.indptr)
-    going = np.arange(len(sizes))
-    for depth in range(sizes.max(initial=0)):
-        going = going[sizes[going] > depth]
-        yield going, rows.indptr[going] + depth

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import ndtr
 
-from rankprior.arrays import Floats, Ints, distinct_rows
+from rankprior.arrays import Floats, Ints
 from rankprior.catalogue.groups.options import stem_of
 from rankprior.catalogue.groups.rows import blank, knot_rows, label_rows
 from rankprior.counts.attributes import (
@@ -25,8 +25,7 @@ from rankprior.counts.attributes import (
 from rankprior.counts.catalogue import Catalogue, totals
 from rankprior.counts.reading.options import GroupOptions
 from rankprior.errors import InputError, listing
-from rankprior.inference.sparse import side_by_side
-from rankprior.inference.trie import Trie
+from rankprior.inference.sparse import distinct_sparse_rows, side_by_side
 from rankprior.io.options import split_list
 
 MOST_GROUPS = 1_000_000
@@ -239,9 +238,8 @@ class GroupedDesign:
 
     def distinct(self) -> tuple[Ints, Ints]:
         """Return one item for each distinct design, and which design each item has."""
-        rows = side_by_side([term.rows for term in self.groups], len(self.catalogue))
-        values = (np.nan_to_num(curve.values, nan=np.inf) for curve in self.curves)
-        return distinct_rows([Trie.of(rows).follow(rows)[0], *values])
+        rows = side_by_side([term.rows for term in self.terms], len(self.catalogue))
+        return distinct_sparse_rows(rows)
 
     def parts(
         self, given: Mapping[str, Any], items: Ints, product: Callable[..., Any]

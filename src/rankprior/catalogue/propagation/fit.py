@@ -73,14 +73,14 @@ def fit_grouped(
     propagation = Propagation(design, slopes, values_at(density.start), nodes)
     nearby = TINY * np.eye(len(density.start) + 1, len(density.start), -1)
 
-    def sweep_at(point: Floats) -> Callable[[State], tuple[Floats, State]]:
+    def sweep_at(point: Floats) -> Callable[[State], tuple[Floats, float, State]]:
         draws = density.variables(point + nearby)
         values, logs = {name: each[0] for name, each in draws.items()}, propagation.logs(draws)
         jacobian, of_prior = (logs[1:] - logs[0]) / TINY, density.value_and_gradient(point)[1]
 
-        def sweep(state: State) -> tuple[Floats, State]:
-            gradient, state = propagation.sweep(values, state)
-            return jacobian @ gradient + of_prior, state
+        def sweep(state: State) -> tuple[Floats, float, State]:
+            gradient, after = propagation.sweep(values, state)
+            return jacobian @ gradient + of_prior, float(np.linalg.norm(after.since(state))), after
 
         return sweep
 

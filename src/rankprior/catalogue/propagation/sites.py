@@ -12,7 +12,7 @@ from rankprior.inference.linear import Evidence
 
 NODES = 7
 # Array elements in one block of work: few enough that all its temporaries stay in cache.
-BLOCK = 14_000
+BLOCK = 24_000
 # In logits. Far from its peak the likelihood is flat, and a normal fitted there would overshoot.
 LONGEST_MOVE = 1.0
 
@@ -73,15 +73,15 @@ class Likelihood:
             scores *= weights
             total = scores.sum(axis=0)
             expected *= total
-            slopes = (scores * self.places[levels]).sum(axis=0)
-            slopes -= np.tensordot(self.places, expected, 1)
-            moved = (weights * steps).sum(axis=0)
+            slopes = np.einsum("ki,kqi->qi", self.places[levels[:, 0]], scores)
+            slopes -= np.einsum("k,kqi->qi", self.places, expected)
+            moved = np.einsum("qi,qi->i", weights, steps)
             steps -= moved
             by_item[:, at] = (
                 moved,
-                (weights * steps**2).sum(axis=0),
+                np.einsum("qi,qi,qi->i", weights, steps, steps),
                 slopes.sum(axis=0),
-                (slopes * steps).sum(axis=0),
+                np.einsum("qi,qi->i", slopes, steps),
                 total.sum(axis=0),
             )
             by_shares += np.bincount(levels.ravel(), scores.sum(axis=1).ravel(), len(shares))

@@ -28,15 +28,15 @@ def typical(draws: Values) -> dict[str, Floats]:
         for name, values in draws.items()
         if name == "spread" or name.endswith("_sd")
     }
-    concentration = 1 / np.mean(1 / (1 + draws["concentration"])) - 1
-    return found | {"shares": draws["shares"].mean(axis=0), "concentration": concentration}
+    concentration: Any = 1 / np.mean(1 / (1 + draws["concentration"])) - 1
+    return {**found, "shares": draws["shares"].mean(axis=0), "concentration": concentration}
 
 
 def settled(propagation: Propagation, values: Values, state: State) -> State:
     """Sweep until no item's offset moves."""
     for _ in range(MOST_SWEEPS):
-        before, state = state.shifts.row_means, propagation.sweep(values, state)[1]
-        if np.abs(state.shifts.row_means - before).max() < STILL:
+        before, state = state, propagation.sweep(values, state)[1]
+        if np.abs(state.since(before)).max() < STILL:
             break
     return state
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from rankprior.arrays import Floats
 from rankprior.catalogue.groups.design import GroupedDesign, Term, by_size
-from rankprior.catalogue.propagation.sites import NODES, Likelihood, Tilted
+from rankprior.catalogue.propagation.sites import NODES, Likelihood
 from rankprior.catalogue.quality import effective_ratings, levelled_off, tilt_per_logit, widened
 from rankprior.catalogue.sample import capped
 from rankprior.counts.catalogue import totals
 from rankprior.inference.linear import Evidence, LinearModel, Solution
+from rankprior.inference.sparse import side_by_side
 
-LEAST_SD = 1e-6
+LEAST_SD, LEAST_STEP = 1e-6, 0.01
 # With no room for quirks of shape, a likelihood sees only counts and sums.
 MULTINOMIAL = 1e9
 
@@ -41,12 +42,16 @@ class Effects:
 
     def gradients(self, solution: Solution, values: Values) -> dict[str, float]:
         """Return the log marginal likelihood's gradient in each log sd."""
-        squares = self.by_name(solution.means**2 + solution.variances)
-        return {
-            sd: float(squares[name].sum() / np.maximum(values[sd], LEAST_SD) ** 2 - size)
-            for name, _, size, sd in self.variables
-            if sd
-        }
+        means, variances, found = self.by_name(solution.means), self.by_name(solution.variances), {}
+        large = [term.variables[0].name for term in self.large]
+        for name, _, size, sd in self.variables:
+            if sd:
+                prior = np.maximum(values[sd], LEAST_SD) ** 2
+                # Ratings say nothing of the effects' common level, as shifts are from the average.
+                # Only a small term's variances know that.
+                learned = (size - (name in large)) * (1 - variances[name].mean() / prior)
+                found[sd] = float(means[name] @ means[name] / prior - learned)
+        return found
 
 
 class State(NamedTuple):
@@ -55,6 +60,21 @@ class State(NamedTuple):
     sites: Evidence
     shifts: Solution
     widths: Solution | None
+
+    def since(self, before: "State") -> Floats:
+        """Return how far each item's offset and log width have moved."""
+        pairs = ((self.shifts, before.shifts), (self.widths, before.widths))
+        return np.concatenate([new.row_means - old.row_means for new, old in pairs if new and old])
+
+
+class Refit(NamedTuple):
+    """New `sites`, the `evidence` that they pass to the effects, and the likelihood's gradients."""
+
+    sites: Floats
+    evidence: Floats
+    by_variance: Floats
+    by_width: Floats
+    gradient: Floats
 
 
 class Propagation:
@@ -79,7 +99,9 @@ class Propagation:
             counts = counts / n * effective_ratings(n, levelled_off(start["concentration"]))
         self._likelihood = Likelihood(counts, catalogue.scale.places, nodes or NODES)
         nothing = Evidence(np.zeros(self.size), np.zeros(self.size))
-        self.start = State(nothing, self._solve(self.shifts, nothing, start, None), None)
+        widths = self._solve(self.widths, nothing, start, None) if self.widths else None
+        self.start = State(nothing, self._solve(self.shifts, nothing, start, None), widths)
+        self._members = side_by_side([term.rows[:, :-1] for term in design.widths], self.size)
 
     def logs(self, values: Values) -> Floats:
         """Return, for draws of the hyperparameters, the logs that `sweep` has gradients in."""
@@ -91,71 +113,71 @@ class Propagation:
 
     def sweep(self, values: Values, state: State) -> tuple[Floats, State]:
         """Refit every site and then the effects. Also return the marginal likelihood's gradient."""
-        log_widths = state.widths.row_means if state.widths else np.zeros(self.size)
+        widths = state.widths
+        if self.widths and widths:
+            # Two points, a standard deviation either side, average over the doubt about a width.
+            step = np.sqrt(widths.row_variances).clip(min=LEAST_STEP)
+            low, high = (self._refit(values, state, widths.row_means + by) for by in (-step, step))
+            refit = Refit(*((one + other) / 2 for one, other in zip(low, high, strict=True)))
+            curvatures = (low.by_width - high.by_width) / (2 * step)
+            information = self._pooled(refit.by_width, curvatures)
+            evidence = Evidence(information, refit.by_width + information * widths.row_means)
+            widths = self._solve(self.widths, evidence, values, widths)
+        else:
+            refit = self._refit(values, state, np.zeros(self.size))
+        shifts = self._solve(self.shifts, Evidence(*refit.evidence), values, state.shifts)
+
+        by_sd = self.shifts.gradients(shifts, values)
+        by_sd |= self.widths.gradients(widths, values) if self.widths and widths else {}
+        for name, lacking in self.design.blanks.items():
+            by_sd[name] += float(2 * values[name] ** 2 * (lacking @ refit.by_variance))
+        gradient = np.append(refit.gradient, [by_sd[sd] for *_, sd in self.design.variables if sd])
+        return gradient, State(Evidence(*refit.sites), shifts, widths)
+
+    def _refit(self, values: Values, state: State, log_widths: Floats) -> Refit:
         own, concentrations = widened(
             values.get("spread", 0.0),
             levelled_off(values["concentration"]),
             np.exp(2 * log_widths),
             self._mixture,
         )
-        if means_only := self.design.catalogue.means_only:
-            concentrations = MULTINOMIAL
+        means_only = self.design.catalogue.means_only
         private = own + self.design.unknown_variance(values, slice(None))
         means, variances = state.shifts.cavities
-        variances = (variances + private).clip(min=LEAST_SD**2)
         tilted = self._likelihood.tilt(
             values["shares"],
-            np.broadcast_to(concentrations, self.size),
+            np.broadcast_to(MULTINOMIAL if means_only else concentrations, self.size),
             means + self._offsets,
-            variances,
+            (variances + private).clip(min=LEAST_SD**2),
             state.sites,
         )
-        sites = tilted.sites
-        passed = 1 / (1 + sites.precisions * private)
-        naturals = sites.naturals - sites.precisions * self._offsets
-        evidence = Evidence(passed * sites.precisions, passed * naturals)
-        shifts = self._solve(self.shifts, evidence, values, state.shifts)
-
-        by_sd, widths = self.shifts.gradients(shifts, values), state.widths
-        for name, lacking in self.design.blanks.items():
-            by_sd[name] += float(2 * values[name] ** 2 * (lacking @ tilted.by_variance))
-        if self.widths:
-            evidence = self._of_widths(tilted, own, concentrations, variances, log_widths)
-            widths = self._solve(self.widths, evidence, values, widths)
-            by_sd |= self.widths.gradients(widths, values)
+        precisions, naturals = sites = np.array(tilted.sites)
+        by_spread = 2 * own * tilted.by_variance
         gradient = [
             *tilted.by_shares,
             tilted.by_unit,
             tilted.by_concentration.sum() * (not means_only),
-            *[2 * np.sum(own * tilted.by_variance)] * self._mixture,
-            *(by_sd[sd] for *_, sd in self.design.variables if sd),
         ]
-        return np.array(gradient), State(sites, shifts, widths)
+        return Refit(
+            sites,
+            np.array([precisions, naturals - precisions * self._offsets])
+            / (1 + precisions * private),
+            tilted.by_variance,
+            by_spread if self._mixture else -2 * tilted.by_concentration,
+            np.array(gradient + [by_spread.sum()] * self._mixture),
+        )
+
+    def _pooled(self, scores: Floats, curvatures: Floats) -> Floats:
+        """Share each group's information about its width among its items.
+
+        One item's curvature may be negative. So may a group's, far from its peak, and the floor
+        then keeps the step of its log width to 1.
+        """
+        members = self._members
+        by_group = np.maximum(members.T @ curvatures, np.abs(members.T @ scores))
+        return members @ (by_group / members.sum(axis=0)) / members.sum(axis=1).clip(min=1)
 
     def _solve(
         self, effects: Effects, evidence: Evidence, values: Values, last: Solution | None
     ) -> Solution:
         return effects.model.solve(evidence, *effects.prior(values, self.slopes), last)
-
-    def _of_widths(
-        self,
-        tilted: Tilted,
-        own: Floats,
-        concentrations: Floats,
-        variances: Floats,
-        log_widths: Floats,
-    ) -> Evidence:
-        """Return the items' evidence about their log widths, by Fisher scoring.
-
-        An item's information goes with the square of the share of its scatter that its width
-        makes. The total is set by the scores' own size, so that heavy tails do not pass for widths.
-        """
-        precisions, n = tilted.sites.precisions, self._likelihood.n
-        share = 1 / (1 + precisions * variances)
-        if self._mixture:
-            scores, share = 2 * own * tilted.by_variance, share * own * precisions
-        else:
-            scores = -2 * tilted.by_concentration
-            share = share * (n - 1).clip(min=0) / (n + concentrations)
-        information = share**2 * (scores @ scores) / np.maximum(share @ share, 1e-300)
-        return Evidence(information, scores + information * log_widths)
