@@ -10,6 +10,7 @@ from scipy import stats
 
 import rankprior as rp
 from benchmarks.data import tilted
+from benchmarks.group_accuracy import distances
 
 ROOT = Path(__file__).parent.parent
 THERMOSES = ROOT / "examples" / "thermoses.csv"
@@ -64,6 +65,14 @@ def assert_same_posterior(one, other, names):
             ours, theirs = (statistic(draws.to_numpy(), axis=(0, 1)) for draws in both)
             error = np.hypot(*(az.mcse(draws, method=method).to_numpy() for draws in both))
             assert np.all(np.abs(ours - theirs) < 4.5 * error), (name, method)
+
+
+def assert_near_posterior(approximate, exact, names):
+    """Hold an approximation to the manual's word: means to 0.3 sd, and sds to a quarter."""
+    for name in names:
+        found = distances(approximate, exact, name)
+        assert found["means"] < 0.3, name
+        assert 0.75 < found["least"] <= found["most"] < 1.25, name
 
 
 def assert_calibrated(truths, draws):

@@ -56,8 +56,18 @@ def test_a_version_1_mixture_keeps_all_but_its_scoring(name, mean, strength, tmp
     assert (again["version"], rp.load(tmp_path / "again.json").prior) == (2, fit.prior)
     for field in ("summary", "levels", "weighting", "fit", "posterior"):
         assert again[field] == saved[field]
-    for field in ("groups", "covariates", "separator") if saved["grouping"] else ():
-        assert again["grouping"][field] == saved["grouping"][field]
+    if old := saved["grouping"]:
+        new = again["grouping"]
+        ours, theirs = (each["groups"]["category"] for each in (new, old))
+        assert ours["shifts"] == [*theirs["shifts"], theirs["baseline"]]
+        for field in ("labels", "variances", "unseen_variance"):
+            assert ours[field] == theirs[field]
+        ours, theirs = (each["covariates"]["price"] for each in (new, old))
+        assert ours["knots"] == [theirs["low"], theirs["high"]]
+        assert np.interp(theirs["centre"], ours["knots"], ours["shifts"]) == pytest.approx(0)
+        assert np.diff(ours["shifts"]) / np.diff(ours["knots"]) == pytest.approx(theirs["per_unit"])
+        assert new["separator"] == old["separator"]
+        assert list(fit.explained.column[:2]) == ["category", "price"]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@ import pytest
 from scipy import stats
 
 import rankprior as rp
+from benchmarks.data import as_means
+from benchmarks.marketplaces import nested
 from rankprior.ranking.criteria import CLASSIC
 from tests.helpers import STAR_PRIOR, THERMOSES, VOTE_PRIOR, frame
 
@@ -42,8 +44,11 @@ def test_the_measures_match_a_plain_calculation(table):
     )
     assert rows.top_k["own"] == pytest.approx(held[best.index[:20]].mean())
     assert rows.top_k_promised["own"] == pytest.approx(best.own[:20].mean())
-    promise = f"top 20 promised {rows.top_k_promised['fitted']:.3g} and got"
-    assert f"{promise} {rows.top_k['fitted']:.3g}." in table.attrs["verdict"]
+    ours = rows.loc[rows.mse[["fitted", "own"]].idxmin()]
+    assert (
+        f"top 20 promised {ours.top_k_promised:.3g} and got {ours.top_k:.3g}."
+        in table.attrs["verdict"]
+    )
     assert rows.mse_n_0["laplace"] == pytest.approx(((0.5 - held[n == 0]) ** 2).mean())
     fitted = rp.fit_prior(LOG[:2800]).prior
     gaps = (laplace - held) ** 2 - (
@@ -210,3 +215,54 @@ def test_a_check_draws_from_the_hyperpriors_of_a_saved_fit(tmp_path):
     assert check.predicted[0] == pytest.approx(0.1, abs=0.03)
     with pytest.raises(rp.InputError, match="no hyperpriors"):
         rp.predictive_check(votes, VOTE_PRIOR, draw_from="prior")
+
+
+def test_no_damped_mean_beats_the_tuned_one(table):
+    seen, held = LOG[:2800].groupby("item").vote, LOG[2800:].groupby("item").vote.mean()
+    up, n = (each.reindex(held.index, fill_value=0) for each in (seen.sum(), seen.size()))
+    least = min(
+        (((up + weight * centre) / (n + weight) - held) ** 2).mean()
+        for weight in np.geomspace(0.5, 50, 30)
+        for centre in np.linspace(0.4, 0.8, 21)
+    )
+    assert 0.999 * least < table.set_index("method").mse["damped_mean_tuned"] <= least
+
+
+@pytest.fixture(scope="module")
+def shop():
+    return nested(1500, np.random.default_rng(0), categories=6, stars=True)[0].drop(columns="truth")
+
+
+@pytest.mark.slow
+def test_the_verdict_sets_our_best_against_their_formulas(shop):
+    methods = {"by brand": {"group": "category/brand"}, "mine": rp.scores.mean, "bound": "wilson"}
+    table = rp.evaluate(shop, methods)
+    verdict, mse = table.attrs["verdict"], table.set_index("method").mse
+    assert f"best row is by brand, with a squared error of {mse['by brand']:.4g}." in verdict
+    assert f"beats the best tuned damped mean, at {mse['damped_mean_tuned']:.4g}" in verdict
+    assert f"beats your mine, at {mse['mine']:.4g}" in verdict
+    assert "beats your bound in rank correlation" in verdict
+    assert "loses" not in verdict
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("means_only", [False, True])
+def test_whole_items_can_be_held_out(shop, means_only):
+    whole, shown = rp.read_ratings(shop), []
+    if means_only:
+        shop = as_means(whole.counts, whole.scale).join(whole.attributes)
+
+    def watch(counts, levels):
+        shown.append(counts.sum(axis=1))
+        return np.zeros(len(counts))
+
+    options = {"group": "category/brand", "scale": "1:5", "holdout_by": "item"}
+    table = rp.evaluate(shop, {"watch": watch}, **options)
+    rows, n = table.set_index("method"), whole.counts.sum(axis=1)
+    hidden = ~np.isclose(shown[0], n)
+    assert (hidden.sum(), shown[0][hidden].max()) == (round(0.3 * np.sum(n > 0)), 0)
+    truth = rp.scores.mean(whole.counts, whole.scale.values)[hidden]
+    assert rows.mse["damped_mean_tuned"] == pytest.approx(truth.var())
+    assert rows.mse["fitted"] < 0.8 * truth.var() < rows.mse["fitted_plain"]
+    assert rows.log_loss.isna().all() == means_only
+    assert table.attrs["verdict"].startswith(f"On {hidden.sum()} items held out whole")

@@ -4,6 +4,7 @@ import pytest
 from scipy import special
 
 import rankprior as rp
+from rankprior.catalogue.groups import design
 from rankprior.counts.attributes import covariate
 from tests.helpers import by_item, frame
 
@@ -97,12 +98,21 @@ def test_dependence_on_the_count_is_opt_in():
         ({"group": "genre"}, "'genres'"),
         ({"covariates": "genres"}, "is not a number"),
         ({"group": "truth"}, "its own 'truth'"),
-        ({"group": "pair,year,other_pair"}, "limit is 1,000"),
+        ({"group": "genres/maker"}, "needs the item column 'maker'"),
+        ({"group": "blank"}, "fall into 0 groups of 'blank'"),
+        ({"covariates": "blank"}, "does not vary"),
+        ({"group": "genres,Genres"}, "cannot name them apart"),
     ],
 )
 def test_bad_groups_are_named(options, message):
     with pytest.raises(rp.InputError, match=message):
-        rp.fit_prior(FILMS.assign(pair=FILMS.item // 2, other_pair=FILMS.item % 600), **options)
+        rp.fit_prior(FILMS.assign(blank=np.nan), **options)
+
+
+def test_more_groups_than_the_limit_are_refused(monkeypatch):
+    monkeypatch.setattr(design, "MOST_GROUPS", 3)
+    with pytest.raises(rp.InputError, match="4 groups of 'genres', and there must be from 1 to 3"):
+        rp.fit_prior(FILMS, group="genres")
 
 
 @pytest.mark.slow

@@ -109,6 +109,16 @@ def test_spark_fits_the_same_prior_with_and_without_groups(spark):
     )
 
 
+def test_spark_counts_own_ratings_once_and_ranks_within_groups(spark):
+    number = LOG.item.str[1:].astype(int)
+    log = LOG.assign(seller=number // 2, kind=np.array(["a", "a|b", None])[number % 3])
+    remote, prior = spark.createDataFrame(pa.table(log)), rp.fit_prior(log, group="seller")
+    expected = rp.rank(log, prior, within="kind")
+    for options in ({"group": "seller"}, {"prior": prior}):
+        ranked = rp.rank(remote, within="kind", **options).toArrow().to_pandas()
+        pd.testing.assert_frame_equal(ranked, expected, check_dtype=False, atol=1e-4)
+
+
 @pytest.mark.parametrize("timed", [True, False])
 def test_every_engine_counts_a_users_latest_rating(spark, timed, tmp_path):
     log = LOG.assign(user_id=np.arange(len(LOG)) % 40).drop(columns=[] if timed else "time")

@@ -5,7 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import rankprior as rp
-from tests.helpers import THERMOSES
+from tests.helpers import SAMPLES, THERMOSES
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +25,7 @@ def arguments(thermos_fit):
         "crowd_error": rp.simulate.crowd_error(),
         "contention": rp.study.contention(answers),
         "choice_fit": rp.choose(answers),
+        **dict.fromkeys(["curve", "groups"], SAMPLES / "prior-v2.json"),
         **dict.fromkeys(["by_position", "divergence", "task_scores", "workers"], raters),
     }
 

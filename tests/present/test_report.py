@@ -1,10 +1,12 @@
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
 import rankprior as rp
+from benchmarks.marketplaces import nested
 from tests.helpers import SAMPLES, THERMOSES, frame
 
 pytestmark = pytest.mark.slow
@@ -25,6 +27,14 @@ def catalogue():
     return pd.read_csv(THERMOSES).assign(title=[HOSTILE, *map(str, range(19))]), "ranks first of 20"
 
 
+def marketplace():
+    table = nested(300, np.random.default_rng(0), categories=3)[0]
+    table = table.assign(
+        category=np.array(["a", "b", HOSTILE])[table.category], price=table.index % 9
+    )
+    return table, "ranks first of 300", "--group", "category/brand", "--covariates", "price"
+
+
 def panel():
     ratings = rp.simulate.panel(16, careless=1, shift=1).ratings
     return ratings.replace({"w16": HOSTILE}), "Workers shift after using the top"
@@ -34,11 +44,11 @@ def experiment():
     return rp.simulate.crowd(rp.study.design(), people=60), "go to the one with more"
 
 
-@pytest.mark.parametrize("case", [catalogue, panel, experiment])
+@pytest.mark.parametrize("case", [catalogue, marketplace, panel, experiment])
 def test_a_report_in_a_browser(case, browser, cli, tmp_path):
-    table, finding = case()
+    table, finding, *flags = case()
     table.to_csv(tmp_path / "in.csv", index=False)
-    assert cli("report", tmp_path / "in.csv", "-o", tmp_path / "report.html").status == 0
+    assert cli("report", tmp_path / "in.csv", *flags, "-o", tmp_path / "report.html").status == 0
     for width in (1280, 360):
         page, requests = browser.new_page(viewport={"width": width, "height": 800}), []
         page.on("request", lambda request, seen=requests: seen.append(request.url))
@@ -46,6 +56,7 @@ def test_a_report_in_a_browser(case, browser, cli, tmp_path):
         assert finding in page.inner_text(".findings p")
         assert "Converged" in page.inner_text("main")
         assert (HOSTILE in page.inner_text("main")) == (case is not experiment)
+        assert ("The best and worst groups" in page.inner_text("main")) == bool(flags)
         assert page.locator("script").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert min(page.evaluate("[...document.images].map(image => image.naturalWidth)")) > 0

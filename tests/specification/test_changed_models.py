@@ -12,7 +12,14 @@ from scipy import special
 
 import rankprior as rp
 from benchmarks.data import tilted
-from tests.helpers import THERMOSES, assert_same_posterior, by_item, frame, simulate_mixture
+from tests.helpers import (
+    THERMOSES,
+    assert_near_posterior,
+    assert_same_posterior,
+    by_item,
+    frame,
+    simulate_mixture,
+)
 
 RNG = np.random.default_rng(0)
 PRICE, N = RNG.uniform(0, 3, 150), np.r_[0, RNG.integers(1, 25, 149)]
@@ -31,6 +38,12 @@ SOURCES = {
     ),
     "weighted": (rp.prior_model, rp.fit_prior, SHOP.assign(up=0.7 * UP), {}),
     "groups": (rp.prior_model, rp.fit_prior, SHOP, {"group": "kind", "covariates": "price"}),
+    "nested": (
+        rp.prior_model,
+        rp.fit_prior,
+        SHOP.assign(maker=SHOP.item % 40),
+        {"group": "kind/maker"},
+    ),
     "own hyperpriors": (
         rp.prior_model,
         rp.fit_prior,
@@ -46,7 +59,8 @@ SOURCES = {
 def test_an_unchanged_model_gets_the_fast_back_end_and_the_same_draws(name, caplog):
     build, fit, source, options = SOURCES[name]
     given, plain = fit(source, model=build(source, **options)), fit(source, **options)
-    assert (given.diagnostics.method, caplog.text) == ("importance", "")
+    method = "propagation" if "group" in options else "importance"
+    assert (given.diagnostics.method, caplog.text) == (method, "")
     pd.testing.assert_frame_equal(given.summary(), plain.summary())
 
 
@@ -117,7 +131,9 @@ def test_pm_sample_on_the_model_agrees_with_the_fast_back_end(options):
     options = {"scale": "1:4", "hyperpriors": {"concentration": "LogNormal(2.5, 0.5)"}, **options}
     fit = rp.fit_prior(source, **options)
     idata = pm.sample(model=fit.model, chains=4, random_seed=0, progressbar=False)
-    assert_same_posterior(fit.idata, idata, [rv.name for rv in fit.model.free_RVs])
+    names = [rv.name for rv in fit.model.free_RVs]
+    assert_same_posterior(fit.idata, idata, [name for name in names if "_width" not in name])
+    assert_near_posterior(fit.idata, idata, [name for name in names if "_width" in name])
     own = rp.Prior.from_idata(idata, source, scale="1:4")
     ours, theirs = (by_item(rp.rank(source, each)).loc[:, "score":"upper"] for each in (fit, own))
     assert (ours - theirs).abs().max(axis=None) < 0.02

@@ -33,6 +33,13 @@ FITS = {
     "groups": lambda: rp.fit_prior(
         STARS.assign(**KINDS), scale="1:3", group="kind", covariates="price"
     ),
+    "sellers, some blank": lambda: rp.fit_prior(
+        frame(np.tile(RATED[:, ::2], (3, 1))).assign(
+            seller=np.r_[np.arange(170) % 80, [np.nan] * 10]
+        ),
+        group="seller",
+    ),
+    "means by group": lambda: rp.fit_prior(MEANS.assign(**KINDS), scale="1:3", group="kind"),
     "means": lambda: rp.fit_prior(MEANS, scale="1:3"),
     "weighted": lambda: rp.fit_prior(frame(0.7 * RATED), scale="1:3"),
     "people": lambda: rp.fit_choice(CHOICES),
@@ -127,11 +134,14 @@ def test_an_items_quality_and_likelihood_match_numerical_integration(name):
     idata, nodes = fitted(name).idata, np.linspace(-6, 6, 241)
     draws, ranks = az.extract(idata, keep_dataset=True).isel(sample=slice(None, None, 20)), []
     for at in range(draws.sizes["sample"]):
-        one, shift = draws.isel(sample=at), np.zeros(60)
+        one, shift, width = draws.isel(sample=at), np.zeros(60), np.ones(60)
         if name == "groups":
             shift = one.kind_effect.data[KINDS["kind"]] - one.kind_effect.data.mean()
-            shift += one.price_slope.item() * stats.zscore(KINDS["price"])
-        shifts = (shift[:, None] + one.spread.item() * nodes).ravel()
+            price, walk = KINDS["price"], np.r_[0, one.price_curve.data.cumsum()][KINDS["price"]]
+            shift += one.price_slope.item() * stats.zscore(price)
+            shift += walk - np.polyval(np.polyfit(price, walk, 1), price)
+            width = np.exp(one.kind_width.data[KINDS["kind"]] - one.kind_width.data.mean())
+        shifts = (shift[:, None] + one.spread.item() * np.outer(width, nodes)).ravel()
         alphas = one.concentration.item() * tilted(one.shares.data, shifts).reshape(60, -1, 3)
         logs = stats.dirichlet_multinomial.logpmf(RATED[:, None], alphas, RATED.sum(1)[:, None])
         logs += special.log_softmax(-(nodes**2) / 2)

@@ -189,13 +189,4 @@ def _ids(idata: Any, size: int, catalogue: Catalogue | None) -> Any:
 
 def _item_effects(offsets: Floats, ids: Any) -> GroupEffects:
     shifts, square = np.append(offsets.mean(axis=0), 0), float(np.mean(offsets**2))
-    return GroupEffects(
-        [ITEM],
-        id_text(ids).tolist(),
-        shifts,
-        offsets.var(axis=0),
-        square,
-        square,
-        np.zeros(0),
-        np.zeros(0, int),
-    )
+    return GroupEffects([ITEM], id_text(ids).tolist(), shifts, offsets.var(axis=0), square, square)

@@ -29,8 +29,9 @@ def effects_table(prior: Prior) -> pd.DataFrame:
 
 def group_table(prior: Prior, name: str) -> pd.DataFrame:
     effects = grouping_in(prior).groups[name]
-    widths = _log_widths(effects)
-    table = _scored(prior, effects.shifts[:-1] + effects.shifts[-1], effects.variances, widths)
+    shifts, widths = effects.shifts[:-1] + effects.shifts[-1], _log_widths(effects)
+    above = effects.inherited if len(effects.inherited) else 0
+    table = _scored(prior, shifts + above, effects.variances, widths).assign(shift=shifts)
     table.insert(0, "group", effects.labels)
     table.insert(0, "column", name)
     return table.assign(width=np.exp(widths), items=effects.sizes if len(effects.sizes) else np.nan)

@@ -67,8 +67,6 @@ def _grouping(saved: Mapping[str, Any]) -> Grouping:
             np.array(each["variances"]),
             each["unseen_variance"],
             explained=each["unseen_variance"],
-            widths=np.zeros(0),
-            sizes=np.zeros(0, int),
         )
         for name, each in saved["groups"].items()
     }

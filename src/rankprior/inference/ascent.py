@@ -19,7 +19,7 @@ from rankprior.inference.importance import curvature_root
 NEAR, SETTLED, SAME = 0.1, 0.05, 0.5
 # A gradient that only points the way need not settle as far as one that measures a curvature.
 ROUGH, FINE, SLOWEST = 0.2, 0.05, 0.8
-MOST_SWEEPS, ROUNDS, LONGEST_STEP = 30, 8, 1.0
+MOST_SWEEPS, ROUNDS, LONGEST_STEP, SLOWEST_PACE = 20, 8, 1.0, 0.1
 # On the unconstrained scale, a posterior narrower than this is as good as normal.
 NARROW = 0.15
 # A profile is traced at these distances, in standard deviations, until it has fallen this far.
@@ -35,13 +35,15 @@ class Point[S](NamedTuple):
 class Ascent[S]:
     """`sweep_at` makes, for some parameters, a function that advances the inner state.
 
-    That function returns the log posterior's gradient, how far the state moved, and the new state.
-    `scale` is a first guess at their standard deviations, and `root` a root of their covariance.
+    That function goes the given share of its way, and returns the log posterior's gradient, the
+    state's move, and the new state. `refine` may make the sweeps more exact, between measurements.
+    `scale` is a first guess at the parameters' sds, and `root` is a root of their covariance.
     """
 
     def __init__(
         self,
-        sweep_at: Callable[[Floats], Callable[[S], tuple[Floats, float, S]]],
+        sweep_at: Callable[[Floats], Callable[[S, float], tuple[Floats, Floats, S]]],
+        refine: Callable[[S], None],
         start: Floats,
         state: S,
         scale: float,
@@ -49,13 +51,12 @@ class Ascent[S]:
         self._sweep_at, self.root = sweep_at, scale * np.eye(len(start))
         self.mode = Point(start, np.zeros(len(start)), state)
         for attempt in range(ROUNDS):
+            refine(self.mode.state)
             before, self.root = self.mode.at, self._curvature_root(FINE if attempt else ROUGH)
             measured = self.root
             self._climb()
-            if (
-                self.converged
-                and np.abs(np.linalg.solve(measured, self.mode.at - before)).max() < SAME
-            ):
+            moved = np.abs(np.linalg.solve(measured, self.mode.at - before)).max()
+            if attempt and self.converged and moved < SAME:
                 self.root = measured
                 break
 
@@ -72,16 +73,17 @@ class Ascent[S]:
         self, at: Floats, state: S, known: Floats | float = 0.0, share: float = ROUGH
     ) -> Point[S]:
         """Sweep until the gradient is settled, or at least to a `share` of its gap to `known`."""
-        sweep = self._sweep_at(at)
-        gradient, moved, state = sweep(state)
+        sweep, pace = self._sweep_at(at), 1.0
+        gradient, move, state = sweep(state, pace)
         for _ in range(MOST_SWEEPS):
-            last, moved_last = gradient, moved
-            gradient, moved, state = sweep(state)
+            last, last_move = gradient, move
+            gradient, move, state = sweep(state, pace)
             change, size = np.linalg.norm([gradient - last, gradient - known] @ self.root, axis=1)
             # The changes to come make a geometric series, at the rate at which the state settles.
-            rate = min(moved / (moved_last + 1e-300), SLOWEST)
+            rate = min(float(np.sqrt(move @ move / (last_move @ last_move + 1e-300))), SLOWEST)
             if change * rate / (1 - rate) < max(SETTLED, share * size):
                 break
+            pace = calmed(pace, move, last_move)
         return Point(at, gradient, state)
 
     def draw(self, size: int, rng: np.random.Generator) -> Floats:
@@ -89,16 +91,26 @@ class Ascent[S]:
         covariance = self.root @ self.root.T
         half = rng.standard_normal((size // 2, len(covariance))) @ self.root.T
         steps, sds = np.concatenate([half, -half]), np.sqrt(covariance.diagonal())
-        wide, shifts = np.flatnonzero(sds > NARROW).tolist(), np.zeros(len(sds))
-        for index in wide:
+        # Under a posterior the gradient averages zero, which says how far skew carries the mean.
+        axes = (axis for axis in self.root.T if np.abs(axis).max() > NARROW / 4)
+        pull = sum((self._bend(*self._either_side(axis)) for axis in axes), self.mode.gradient)
+        for index in np.flatnonzero(sds > NARROW).tolist():
             along = covariance[index] / sds[index]
-            grid, below, bend = self._profile(along, covariance - np.outer(along, along))
+            sides = self._either_side(along)
+            grid, below = self._profile(along, covariance - np.outer(along, along), *sides)
+            own = (self.mode.gradient + self._bend(*sides)) @ along  # which a profile has too
             places = np.interp(ndtr(steps[:, index] / sds[index]), below, grid)
-            # A profile's bend moves the other means too. Its own is in `places`, and correlated
-            # profiles, which repeat one bend, share it.
-            steps[:, index] = sds[index] * (places - bend @ along)
-            shifts += covariance @ bend / np.sum((along[wide] / sds[wide]) ** 2)
-        return self.mode.at + shifts + steps
+            steps[:, index] = sds[index] * (places - own)
+        return self.mode.at + covariance @ pull + steps
+
+    def _either_side(self, axis: Floats) -> tuple[float, Point[S], Point[S]]:
+        """Return the multiple of an axis that is not too long a step, and the points there."""
+        unit, (at, _, state) = 1 / np.abs(axis / LONGEST_STEP).max(initial=1), self.mode
+        low, high = (self.settle(at + by * axis, state, share=FINE) for by in (-unit, unit))
+        return float(unit), low, high
+
+    def _bend(self, unit: float, low: Point[S], high: Point[S]) -> Floats:
+        return ((low.gradient + high.gradient) / 2 - self.mode.gradient) / unit**2
 
     def _curvature_root(self, share: float) -> Floats:
         steps = self.root * np.minimum(0.5, NARROW / np.abs(self.root).max(axis=0))
@@ -127,21 +139,24 @@ class Ascent[S]:
                 self.root = np.linalg.cholesky(covariance)
             self.mode = there
 
-    def _profile(self, along: Floats, others: Floats) -> tuple[Floats, Floats, Floats]:
-        """Return the distribution function of the steps `along` from the mode, and the bend.
+    def _profile(
+        self, along: Floats, others: Floats, unit: float, *first: Point[S]
+    ) -> tuple[Floats, Floats]:
+        """Return the distribution function of the steps `along` from the mode.
 
-        That is the mean gradient one step either side. `others` is the covariance at a given step.
+        `others` is the covariance at a given step, and `first` are the points one `unit` away.
         """
-        unit, bend = 1 / np.abs(along / LONGEST_STEP).max(initial=1), -self.mode.gradient
         slopes = {0.0: self.mode.gradient @ along}
-        for sign in (-1, 1):
-            point, before, height = self.mode, 0.0, 0.0
-            for distance in sign * np.array(DISTANCES) * unit:
-                correction = (others @ point.gradient).clip(-LONGEST_STEP, LONGEST_STEP)
-                at = point.at + correction + (distance - before) * along
-                point = self.settle(at, point.state, share=FINE)
+        for sign, point in zip((-unit, unit), first, strict=True):
+            before, height = 0.0, 0.0
+            for distance in sign * np.array(DISTANCES):
+                if before:
+                    correction = (others @ point.gradient).clip(-LONGEST_STEP, LONGEST_STEP)
+                    at = point.at + correction + (distance - before) * along
+                    point = self.settle(at, point.state, share=FINE)
+                if not np.isfinite(point.gradient).all():
+                    break
                 slopes[distance] = point.gradient @ along
-                bend = bend + point.gradient / 2 * (before == 0)
                 height += (distance - before) * (slopes[distance] + slopes[before]) / 2
                 before = distance
                 if height < -FALL:
@@ -150,4 +165,9 @@ class Ascent[S]:
         grid = np.linspace(known[0, 0], known[-1, 0], 400)
         heights = PchipInterpolator(*known.T).antiderivative()(grid)
         density = np.exp(heights - heights.max())
-        return grid, (density.cumsum() - density / 2) / density.sum(), bend / unit**2
+        return grid, (density.cumsum() - density / 2) / density.sum()
+
+
+def calmed(pace: float, move: Floats, last_move: Floats) -> float:
+    """Halve the pace of an iteration that swings back and forth."""
+    return max(pace / 2, SLOWEST_PACE) if move @ last_move < -0.5 * last_move @ last_move else pace

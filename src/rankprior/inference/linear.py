@@ -77,7 +77,7 @@ class LinearModel:
     """A row's sum adds `rows @ basis @ parameters` over the terms, each a pair of sparse matrices.
 
     A large term's basis must begin with the identity, and the rest must matter little to its
-    variances. Large terms should come largest first.
+    variances. Large terms that go together should come first.
     """
 
     def __init__(self, small: Sequence[Any], large: Sequence[Any], size: int) -> None:

@@ -214,7 +214,7 @@ class _Judge:
         }
         with np.errstate(invalid="ignore"):
             row |= {
-                f"{measure}_se": standard_error(each - fitted[measure])
+                f"{measure}_se": standard_error(each - fitted.get(measure, blank))
                 for measure, each in measures.items()
             }
         for size, (low, high) in zip(SIZE_NAMES, pairwise(SIZE_EDGES), strict=True):

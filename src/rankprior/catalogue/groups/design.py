@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +37,9 @@ FEW_GROUPS = 64
 ITEMS_FOR_WIDTH = 20
 # Curves bend at these quantiles, which crowd the tails, as a skewed covariate needs.
 KNOTS = np.r_[0, ndtr(np.linspace(-2.4, 2.4, 11)), 1]
+OUTLIERS = 4
+# In logits: by default, a slope's prior sd between neighbouring knots is no more than this.
+WIDEST_STEP = 2.0
 
 
 class Variable(NamedTuple):
@@ -114,7 +118,10 @@ class CurveTerm:
 
     @cached_property
     def known(self) -> Floats:
-        return np.sort(self.values[~np.isnan(self.values)])  # so that row order cannot round
+        """The values in order. The few furthest are drawn in, or each would set its own prior."""
+        known = np.sort(self.values[~np.isnan(self.values)])
+        inner = known[(few := min(OUTLIERS, len(known) // 20)) : len(known) - few]
+        return known.clip(inner[0], inner[-1]) if len(np.unique(inner)) > 1 else known
 
     @cached_property
     def knots(self) -> Floats:
@@ -122,6 +129,11 @@ class CurveTerm:
         if len(distinct) <= len(KNOTS):
             return distinct
         return np.unique(np.quantile(self.known, KNOTS, method="inverted_cdf"))
+
+    @property
+    def slope_sigma(self) -> float:
+        """1, unless a rare flag or a long tail would then be free to leap by many logits."""
+        return float(min(1, WIDEST_STEP * self.known.std() / np.diff(self.knots).max()))
 
     @cached_property
     def rows(self) -> Any:
@@ -212,10 +224,11 @@ class GroupedDesign:
     def default_hyperpriors(self) -> dict[str, str]:
         """Return hyperpriors in logits; a slope's is per standard deviation."""
         sds = {"effect": 1, "curve": 0.25, "width": 0.5}
+        sigmas = {each.variables[0].name: each.slope_sigma for each in self.curves}
         return {
             sd or name: f"HalfNormal(sigma={sds[name.rpartition('_')[2]]})"
             if sd
-            else "Normal(mu=0, sigma=1)"
+            else f"Normal(mu=0, sigma={sigmas[name]:.2g})"
             for name, _, _, sd in self.variables
         }
 
@@ -260,7 +273,20 @@ class GroupedDesign:
 
 
 def by_size(groups: list[GroupTerm]) -> tuple[list[GroupTerm], list[GroupTerm]]:
-    """Return the columns of few groups, and the others, largest first."""
+    """Return the columns of few groups, and the others in an order that makes a small trie.
+
+    Columns that go together then come first, and outer ones before those nested in them.
+    """
     ordered = sorted(groups, key=lambda term: (len(term.labels), term.dim))
     few = int(np.sum(np.cumsum([len(term.labels) for term in ordered]) <= FEW_GROUPS))
-    return ordered[:few], ordered[few:][::-1]
+    small, left = ordered[:few], ordered[few:]
+    large: list[GroupTerm] = []
+
+    def cells(terms: tuple[GroupTerm, ...]) -> int:
+        rows = side_by_side([term.rows for term in (*large, *terms)], groups[0].rows.shape[0])
+        return len(distinct_sparse_rows(rows)[0])
+
+    while len(left) > (taken := 1 if large else 2):
+        large += min(combinations(left, taken), key=cells)
+        left = [term for term in left if term not in large]
+    return small, large + left

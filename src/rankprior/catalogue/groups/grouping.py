@@ -1,7 +1,7 @@
 """How an item's groups and covariates move its prior: what a fit learned, as it is saved."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 from typing import Any
 
@@ -27,8 +27,9 @@ class GroupEffects:
     """One column's groups, in logits.
 
     An item adds up the `shifts` of its labels and, if any is known, the last entry, which puts the
-    average item at zero. Log `widths` add up likewise, if there are any. `explained` is the
-    variance of the items' shifts, and `sizes` count each group's rated items.
+    average item at zero. Log `widths` add up likewise. `explained` is the variance of the items'
+    shifts. `sizes` count each group's rated items, and `inherited` is the shift of the groups that
+    it is nested in. The last three may be empty.
     """
 
     nesting: list[str]
@@ -37,8 +38,9 @@ class GroupEffects:
     variances: Floats
     unseen_variance: float
     explained: float
-    widths: Floats
-    sizes: Ints
+    widths: Floats = field(default_factory=lambda: np.zeros(0))
+    sizes: Ints = field(default_factory=lambda: np.zeros(0, int))
+    inherited: Floats = field(default_factory=lambda: np.zeros(0))
 
     def rows(self, catalogue: Catalogue, separator: str) -> tuple[Any, Floats]:
         """Return the items' known labels, and how many unknown effects each item has."""
@@ -164,6 +166,7 @@ class Grouping:
         """About the largest offset, doubt included, of an item with one label in each column."""
         shifts = [np.abs(term.shifts).max() for _, term in self.terms]
         variances = [each.unseen_variance for each in self.groups.values()]
+        variances += [each.variances.max() for each in self.covariates.values()]
         return float(np.linalg.norm(shifts) + 3 * np.sqrt(sum(variances)))
 
     def place(self, catalogue: Catalogue, hidden: Collection[GroupEffects | Curve] = ()) -> Floats:

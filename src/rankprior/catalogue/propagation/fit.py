@@ -1,6 +1,7 @@
 """Fit the grouped model: expectation propagation inside Laplace's approximation."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -73,22 +74,24 @@ def fit_grouped(
     propagation = Propagation(design, slopes, values_at(density.start), nodes)
     nearby = TINY * np.eye(len(density.start) + 1, len(density.start), -1)
 
-    def sweep_at(point: Floats) -> Callable[[State], tuple[Floats, float, State]]:
+    def sweep_at(point: Floats) -> Callable[[State, float], tuple[Floats, Floats, State]]:
         draws = density.variables(point + nearby)
         values, logs = {name: each[0] for name, each in draws.items()}, propagation.logs(draws)
         jacobian, of_prior = (logs[1:] - logs[0]) / TINY, density.value_and_gradient(point)[1]
 
-        def sweep(state: State) -> tuple[Floats, float, State]:
-            gradient, after = propagation.sweep(values, state)
-            return jacobian @ gradient + of_prior, float(np.linalg.norm(after.since(state))), after
+        def sweep(state: State, pace: float) -> tuple[Floats, Floats, State]:
+            gradient, after = propagation.sweep(values, state, pace)
+            return jacobian @ gradient + of_prior, after.since(state), after
 
         return sweep
 
-    ascent = Ascent(sweep_at, density.start, propagation.start, 3 / np.sqrt(propagation.size + 100))
-    if not ascent.converged:
+    draws, scale = {}, 3 / np.sqrt(propagation.size + 100)
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+        ascent = Ascent(sweep_at, propagation.refine, density.start, propagation.start, scale)
+        draws = density.variables(ascent.draw(4 * DRAWS, rng)) if ascent.converged else {}
+    if not draws or not all(np.isfinite(each).all() for each in draws.values()):
         advice = 'Narrow the `hyperpriors=`, or try `method="nuts"`.'
         raise ConvergenceError(Diagnostics("propagation", 0, 0), None, advice)
-    draws = density.variables(ascent.draw(4 * DRAWS, rng))
     values = typical(draws)
     state = settled(propagation, values, ascent.mode.state)
 

@@ -10,7 +10,7 @@ from rankprior.arrays import Floats, Ints
 from rankprior.catalogue.quality import LEAST_PSEUDO_COUNT, tilt_per_logit
 from rankprior.inference.linear import Evidence
 
-NODES = 7
+NODES, MOST_NODES = 7, 63
 # Array elements in one block of work: few enough that all its temporaries stay in cache.
 BLOCK = 24_000
 # In logits. Far from its peak the likelihood is flat, and a normal fitted there would overshoot.
@@ -21,7 +21,7 @@ class Tilted(NamedTuple):
     """New sites, and the gradients of the log marginal likelihood.
 
     Those in each cavity's variance and log concentration are by item. Those in the log shares and
-    the log of the tilt per logit are totals.
+    the log of the tilt per logit are totals. `breadth` is about the sd of the broader posteriors.
     """
 
     sites: Evidence
@@ -29,13 +29,14 @@ class Tilted(NamedTuple):
     by_concentration: Floats
     by_shares: Floats
     by_unit: float
+    breadth: float
 
 
 class Likelihood:
     """The Dirichlet-multinomial, integrated for each item on nodes that follow its posterior."""
 
     def __init__(self, counts: Floats, places: Floats, nodes: int) -> None:
-        self.places, self.n = places, counts.sum(axis=1)
+        self.places, self.n, self.nodes = places, counts.sum(axis=1), nodes
         points, weights = roots_hermitenorm(nodes)
         self._points, weights = points[weights > 1e-30, None], weights[weights > 1e-30, None]
         self._log_weights = np.log(weights) + self._points**2 / 2
@@ -99,7 +100,13 @@ class Likelihood:
             total - log_rising(concentrations, self.n)[1],
             by_shares,
             float(unit * trend.sum() + slopes @ centres),
+            float(np.mean(spread**2) ** 0.25),
         )
+
+
+def nodes_for(breadth: float) -> int:
+    """A unanimous item's likelihood is a step about a logit wide, which nodes must not miss."""
+    return int(np.clip(NODES * breadth**1.5, NODES, MOST_NODES))
 
 
 def _blocks(counts: Floats, nodes: int) -> Iterator[tuple[Ints, Ints, Floats]]:

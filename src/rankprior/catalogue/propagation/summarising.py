@@ -10,6 +10,7 @@ from rankprior.arrays import Floats
 from rankprior.catalogue.groups.design import CurveTerm, GroupedDesign, GroupTerm, Term
 from rankprior.catalogue.groups.grouping import Curve, Doubt, GroupEffects, Grouping, OwnPulls
 from rankprior.catalogue.propagation.sweeps import LEAST_SD, Propagation, State, Values
+from rankprior.inference.ascent import calmed
 from rankprior.inference.linear import LinearModel, Solution
 from rankprior.inference.sparse import side_by_side, variances_of
 from rankprior.io.ids import id_text
@@ -34,10 +35,14 @@ def typical(draws: Values) -> dict[str, Floats]:
 
 def settled(propagation: Propagation, values: Values, state: State) -> State:
     """Sweep until no item's offset moves."""
+    pace, move = 1.0, state.since(state)
     for _ in range(MOST_SWEEPS):
-        before, state = state, propagation.sweep(values, state)[1]
-        if np.abs(state.since(before)).max() < STILL:
+        before, state = state, propagation.sweep(values, state, pace)[1]
+        last_move, move = move, state.since(before)
+        if np.abs(move).max() < STILL * pace:
             break
+        pace = calmed(pace, move, last_move)
+        propagation.refine(state)
     return state
 
 
@@ -84,6 +89,12 @@ def grouping_of(
             by_label, doubt = (variances_of(rows, blocks[term]) for rows in (alone, term.rows))
         else:
             by_label, doubt = variances[name], term.rows[:, :-1] @ variances[name]
+        outer = [
+            each for each in design.groups if each.nesting == term.nesting[:-1][: len(each.nesting)]
+        ]
+        above = sum(
+            (each.rows @ _shifts(each, means) for each in outer), np.zeros(propagation.size)
+        )
         return GroupEffects(
             term.nesting,
             term.labels.tolist(),
@@ -93,6 +104,7 @@ def grouping_of(
             float(np.mean((term.rows @ shifts) ** 2 + doubt)),
             widths.get(term.name, np.zeros(0)),
             term.sizes,
+            (above @ term.rows[:, :-1] / term.sizes).round(DECIMALS) if outer else np.zeros(0),
         )
 
     def of_curve(term: CurveTerm) -> Curve:

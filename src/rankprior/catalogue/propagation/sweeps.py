@@ -1,13 +1,14 @@
 """Expectation propagation over the effects of groups and covariates, given the hyperparameters."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rankprior.arrays import Floats
 from rankprior.catalogue.groups.design import GroupedDesign, Term, by_size
-from rankprior.catalogue.propagation.sites import NODES, Likelihood
+from rankprior.catalogue.propagation.sites import NODES, Likelihood, nodes_for
 from rankprior.catalogue.quality import effective_ratings, levelled_off, tilt_per_logit, widened
 from rankprior.catalogue.sample import capped
 from rankprior.counts.catalogue import totals
@@ -15,6 +16,8 @@ from rankprior.inference.linear import Evidence, LinearModel, Solution
 from rankprior.inference.sparse import side_by_side
 
 LEAST_SD, LEAST_STEP = 1e-6, 0.01
+# A log width, beyond which only groups that are all unanimous would go.
+WIDEST = 4.0
 # With no room for quirks of shape, a likelihood sees only counts and sums.
 MULTINOMIAL = 1e9
 
@@ -60,6 +63,7 @@ class State(NamedTuple):
     sites: Evidence
     shifts: Solution
     widths: Solution | None
+    breadth: float = 0.0
 
     def since(self, before: "State") -> Floats:
         """Return how far each item's offset and log width have moved."""
@@ -75,6 +79,7 @@ class Refit(NamedTuple):
     by_variance: Floats
     by_width: Floats
     gradient: Floats
+    breadth: float
 
 
 class Propagation:
@@ -97,7 +102,8 @@ class Propagation:
         if catalogue.means_only:
             n = totals(counts)[:, None]
             counts = counts / n * effective_ratings(n, levelled_off(start["concentration"]))
-        self._likelihood = Likelihood(counts, catalogue.scale.places, nodes or NODES)
+        self._with_nodes = partial(Likelihood, counts, catalogue.scale.places)
+        self._likelihood, self._refinable = self._with_nodes(nodes or NODES), nodes is None
         nothing = Evidence(np.zeros(self.size), np.zeros(self.size))
         widths = self._solve(self.widths, nothing, start, None) if self.widths else None
         self.start = State(nothing, self._solve(self.shifts, nothing, start, None), widths)
@@ -111,34 +117,43 @@ class Propagation:
         columns += [values[sd] for *_, sd in self.design.variables if sd]
         return np.log(np.column_stack(columns).clip(min=1e-300))
 
-    def sweep(self, values: Values, state: State) -> tuple[Floats, State]:
-        """Refit every site and then the effects. Also return the marginal likelihood's gradient."""
+    def refine(self, state: State) -> None:
+        """Add nodes if the items' posteriors have grown too broad for those in use."""
+        if self._refinable and (needed := nodes_for(state.breadth)) > self._likelihood.nodes:
+            self._likelihood = self._with_nodes(needed + 2)
+
+    def sweep(self, values: Values, state: State, pace: float) -> tuple[Floats, State]:
+        """Refit every site and then the effects. Also return the marginal likelihood's gradient.
+
+        New evidence takes the share `pace` of the old one's place.
+        """
         widths = state.widths
         if self.widths and widths:
             # Two points, a standard deviation either side, average over the doubt about a width.
             step = np.sqrt(widths.row_variances).clip(min=LEAST_STEP)
             low, high = (self._refit(values, state, widths.row_means + by) for by in (-step, step))
-            refit = Refit(*((one + other) / 2 for one, other in zip(low, high, strict=True)))
+            pairs: Any = zip(low, high, strict=True)
+            refit = Refit(*((one + other) / 2 for one, other in pairs))
             curvatures = (low.by_width - high.by_width) / (2 * step)
             information = self._pooled(refit.by_width, curvatures)
             evidence = Evidence(information, refit.by_width + information * widths.row_means)
-            widths = self._solve(self.widths, evidence, values, widths)
+            widths = self._solve(self.widths, evidence, values, widths, pace)
         else:
             refit = self._refit(values, state, np.zeros(self.size))
-        shifts = self._solve(self.shifts, Evidence(*refit.evidence), values, state.shifts)
+        shifts = self._solve(self.shifts, Evidence(*refit.evidence), values, state.shifts, pace)
 
         by_sd = self.shifts.gradients(shifts, values)
         by_sd |= self.widths.gradients(widths, values) if self.widths and widths else {}
         for name, lacking in self.design.blanks.items():
             by_sd[name] += float(2 * values[name] ** 2 * (lacking @ refit.by_variance))
         gradient = np.append(refit.gradient, [by_sd[sd] for *_, sd in self.design.variables if sd])
-        return gradient, State(Evidence(*refit.sites), shifts, widths)
+        return gradient, State(Evidence(*refit.sites), shifts, widths, refit.breadth)
 
     def _refit(self, values: Values, state: State, log_widths: Floats) -> Refit:
         own, concentrations = widened(
             values.get("spread", 0.0),
             levelled_off(values["concentration"]),
-            np.exp(2 * log_widths),
+            np.exp(2 * log_widths.clip(-WIDEST, WIDEST)),
             self._mixture,
         )
         means_only = self.design.catalogue.means_only
@@ -165,6 +180,7 @@ class Propagation:
             tilted.by_variance,
             by_spread if self._mixture else -2 * tilted.by_concentration,
             np.array(gradient + [by_spread.sum()] * self._mixture),
+            tilted.breadth,
         )
 
     def _pooled(self, scores: Floats, curvatures: Floats) -> Floats:
@@ -178,6 +194,13 @@ class Propagation:
         return members @ (by_group / members.sum(axis=0)) / members.sum(axis=1).clip(min=1)
 
     def _solve(
-        self, effects: Effects, evidence: Evidence, values: Values, last: Solution | None
+        self,
+        effects: Effects,
+        evidence: Evidence,
+        values: Values,
+        last: Solution | None,
+        pace: float = 1.0,
     ) -> Solution:
+        if last and pace < 1:
+            evidence = Evidence(*(pace * np.array(evidence) + (1 - pace) * np.array(last.evidence)))
         return effects.model.solve(evidence, *effects.prior(values, self.slopes), last)

@@ -11,7 +11,7 @@ from rankprior.catalogue.result import PriorLike, as_prior
 from rankprior.errors import InputError, require_choice
 from rankprior.present.plots.style import BLUE, GREY, axes, literal
 
-SHIFT = "Shift from the average item, in logits"
+SHIFT = "Shift, in logits"
 NINETY_PERCENT = 1.645
 
 
@@ -67,7 +67,7 @@ def curve(prior: PriorLike, column: str | None = None, ax: Axes | None = None) -
     found = as_prior(prior)
     name = _chosen(column, found.grouping.covariates if found.grouping else (), "covariates")
     table = curves_table(found)
-    table, ax = table[table["column"] == name], axes(ax, literal(name), "Shift, in logits")
+    table, ax = table[table["column"] == name], axes(ax, literal(name), SHIFT)
     at, margin = np.arange(len(table)), NINETY_PERCENT * table["sd"]
     ax.axhline(0, color=GREY, lw=1)
     ax.fill_between(

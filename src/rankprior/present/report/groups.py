@@ -48,7 +48,8 @@ def group_sections(prior: Prior) -> list[Section]:
             "The best and worst groups",
             [
                 "The score is what a new item in the group can expect, if it is average in every "
-                "other way. A small group is pulled towards the rest."
+                "other way. A small group is pulled towards the rest. A nested one is ranked by "
+                "its lead over the group that it is in."
             ],
             [
                 Picture.of(f"By {name}, with 90% ranges.", plots.groups, prior, name, EXTREMES)
