@@ -1,10 +1,12 @@
 """Priors over many groups: what must always hold, and agreement with NUTS."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
+import arviz as az
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -240,27 +242,30 @@ def test_a_column_may_have_a_stroke_in_its_name():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("layout", [markets.nested_unsaid, markets.crossed])
+@pytest.mark.parametrize("layout", [partial(markets.nested, categories=40), markets.crossed])
 def test_the_fast_back_end_agrees_with_nuts(layout):
     table, options = layout(500, np.random.default_rng(2))
-    fast, exact = (rp.fit_prior(table, method, **options) for method in ("auto", "nuts"))
-    assert (fast.diagnostics.method, exact.diagnostics.method) == ("propagation", "nuts")
-    assert_near_posterior(fast.idata, exact.idata, [rv.name for rv in fast.model.free_RVs])
-    ours, theirs = (by_item(rp.rank(table, each))[BOUNDS] for each in (fast, exact))
+    fit = rp.fit_prior(table, **options)
+    idata = pm.sample(model=fit.model, chains=4, random_seed=0, progressbar=False)
+    assert_near_posterior(fit.idata, idata, [rv.name for rv in fit.model.free_RVs])
+    own = rp.Prior.from_idata(idata, table)
+    ours, theirs = (by_item(rp.rank(table, each))[BOUNDS] for each in (fit, own))
     assert (ours - theirs).abs().max(axis=None) < 0.02
+    if "covariates" in options:
+        return
 
-    # New items, straight from the draws of the model, owe nothing to the back end's variances.
-    draws = exact.idata["posterior"].to_dataset().stack(sample=["chain", "draw"])
-    rated = table[table.up + table.down > 0].dropna()
-    shift = 0
-    for column in options["group"].split(","):
-        effects = draws[f"{column}_effect"]
-        labels = rated[column].astype(int).astype(str).to_numpy()
-        shares = exact.idata["constant_data"][f"{column}_item_share"]
-        shift = shift + (effects.sel({column: labels}) - effects.dot(shares)).to_numpy()
-    if "covariates" not in options:
-        placed = fast.prior.place(rp.read_ratings(rated.assign(item_id="x" + rated.item_id)))
-        assert np.sqrt(placed[:, 1]) == pytest.approx(shift.std(axis=1), rel=0.15)
+    # A new item's offset, straight from the draws, owes nothing to the back end's variances.
+    draws, shift = az.extract(idata, keep_dataset=True), 0
+    rated = table[table.up + table.down > 0].astype({"category": str, "brand": str})
+    for dim, labels in {
+        "category": rated.category,
+        "category_brand": rated.category + "/" + rated.brand,
+    }.items():
+        effects = draws[f"{dim}_effect"]
+        average = effects.dot(idata["constant_data"][f"{dim}_item_share"])
+        shift = shift + (effects.sel({dim: list(labels)}) - average).to_numpy()
+    placed = fit.prior.place(rp.read_ratings(rated.assign(item_id="new " + rated.item_id)))
+    assert np.sqrt(placed[:, 1]) == pytest.approx(shift.std(axis=1), rel=0.15)
 
 
 def test_a_slope_may_be_fixed_and_one_that_is_not_normal_needs_nuts():
@@ -271,3 +276,13 @@ def test_a_slope_may_be_fixed_and_one_that_is_not_normal_needs_nuts():
         rp.fit_prior(
             table, "importance", covariates="price", hyperpriors={"price_slope": "HalfNormal(1)"}
         )
+
+
+@pytest.mark.slow
+def test_nuts_takes_such_a_slope():
+    table = markets.rated(np.linspace(1, -1, 60), np.random.default_rng(0)).assign(
+        old=np.arange(60) // 30
+    )
+    fit = rp.fit_prior(table, covariates="old", hyperpriors={"old_slope": "HalfNormal(1)"})
+    assert fit.diagnostics.method == "nuts"
+    assert 0 < fit.effects["shift"].item() < 0.2

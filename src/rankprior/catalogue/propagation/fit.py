@@ -14,7 +14,7 @@ from rankprior.catalogue.groups.design import GroupedDesign
 from rankprior.catalogue.groups.grouping import Grouping
 from rankprior.catalogue.model import add_hyperparameters
 from rankprior.catalogue.propagation.draws import DRAWS, EffectDraws
-from rankprior.catalogue.propagation.summarising import grouping_of, settled, typical
+from rankprior.catalogue.propagation.summarising import grouping_of, settled
 from rankprior.catalogue.propagation.sweeps import Propagation, State, Values
 from rankprior.catalogue.sample import Sample
 from rankprior.errors import InputError
@@ -92,18 +92,14 @@ def fit_grouped(
     if not draws or not all(np.isfinite(each).all() for each in draws.values()):
         advice = 'Narrow the `hyperpriors=`, or try `method="nuts"`.'
         raise ConvergenceError(Diagnostics("propagation", 0, 0), None, advice)
-    values = typical(draws)
-    state = settled(propagation, values, ascent.mode.state)
-
-    parts = [(propagation.shifts, state.shifts), (propagation.widths, state.widths)]
+    values, state = settled(propagation, draws, ascent.mode.state)
     samplers = [
         EffectDraws(effects, solution, values, slopes, draws, int(rng.integers(2**63)))
-        for effects, solution in parts
-        if effects and solution
+        for effects, solution in propagation.parts(state)
     ]
     return GroupedFit(
         draws,
-        grouping_of(propagation, state, values),
+        grouping_of(propagation, state, draws),
         Diagnostics("propagation", DRAWS, DRAWS),
         Deferred(lambda: {name: found for each in samplers for name, found in each.small.items()}),
         {name: partial(each.large, name) for each in samplers for name in each.large_names},

@@ -33,7 +33,25 @@ def typical(draws: Values) -> dict[str, Floats]:
     return {**found, "shares": draws["shares"].mean(axis=0), "concentration": concentration}
 
 
-def settled(propagation: Propagation, values: Values, state: State) -> State:
+def settled(propagation: Propagation, draws: Values, state: State) -> tuple[Values, State]:
+    """Return the hyperparameters that stand in for all their draws, and the effects under those.
+
+    Each sd is the one that shrinks its effects as much as the draws do on average.
+    """
+    values = typical(draws)
+    state = _swept(propagation, values, state)
+    for effects, solution in propagation.parts(state):
+        variances = effects.by_name(solution.variances)
+        for name, _, _, sd in effects.variables:
+            if sd:
+                left = np.clip(variances[name].mean() / values[sd] ** 2, 1e-9, 1 - 1e-6)
+                noise = values[sd] ** 2 * left / (1 - left)
+                learned = np.mean(draws[sd] ** 2 / (draws[sd] ** 2 + noise))
+                values[sd] = np.sqrt(noise * learned / (1 - learned))
+    return values, _swept(propagation, values, state)
+
+
+def _swept(propagation: Propagation, values: Values, state: State) -> State:
     """Sweep until no item's offset moves."""
     pace, move = 1.0, state.since(state)
     for _ in range(MOST_SWEEPS):
@@ -52,26 +70,25 @@ def grouping_of_draws(design: GroupedDesign, draws: Values, offsets: Floats | fl
     No draws show what an effect would be without one item, so that and the variances come from
     the standard model, at these hyperparameters.
     """
-    values, slopes, means = typical(draws), {}, {}
+    draws, slopes, means = dict(draws), {}, {}
     for name, _, size, sd in design.variables:
         found = draws.get(name, np.zeros((1, size)))
         means[name] = found.mean(axis=0).reshape(size)
         if sd:
-            values.setdefault(sd, np.sqrt(np.mean(found**2)) + LEAST_SD)
+            draws.setdefault(sd, np.sqrt(np.mean(found**2, axis=1)) + LEAST_SD)
         else:
             slopes[name] = np.array([0, 1] if found.std() > LEAST_SD else [found.mean(), 0])
-    propagation = Propagation(design, slopes, values, offsets=offsets)
-    return grouping_of(propagation, settled(propagation, values, propagation.start), values, means)
+    propagation = Propagation(design, slopes, typical(draws), offsets=offsets)
+    return grouping_of(propagation, settled(propagation, draws, propagation.start)[1], draws, means)
 
 
 def grouping_of(
-    propagation: Propagation, state: State, values: Values, means: Values | None = None
+    propagation: Propagation, state: State, draws: Values, means: Values | None = None
 ) -> Grouping:
     design, effects, solution = propagation.design, propagation.shifts, state.shifts
     if means is None:
-        means = effects.by_name(solution.means)
-        if propagation.widths and state.widths:
-            means |= propagation.widths.by_name(state.widths.means)
+        found = (each.by_name(own.means) for each, own in propagation.parts(state))
+        means = {name: values for named in found for name, values in named.items()}
     covariance = effects.model.column_covariance(solution.covariance)
     ends = np.cumsum([0, *(term.rows.shape[1] for term in effects.small)])
     blocks = {
@@ -100,7 +117,7 @@ def grouping_of(
             term.labels.tolist(),
             shifts,
             by_label.round(DECIMALS + 2),
-            float(values[str(sd)] ** 2),
+            float(np.mean(draws[str(sd)] ** 2)),
             float(np.mean((term.rows @ shifts) ** 2 + doubt)),
             widths.get(term.name, np.zeros(0)),
             term.sizes,

@@ -117,6 +117,11 @@ class Propagation:
         columns += [values[sd] for *_, sd in self.design.variables if sd]
         return np.log(np.column_stack(columns).clip(min=1e-300))
 
+    def parts(self, state: State) -> list[tuple[Effects, Solution]]:
+        """Return the shifts' model and solution, and the widths' if there are any."""
+        pairs = ((self.shifts, state.shifts), (self.widths, state.widths))
+        return [(effects, solution) for effects, solution in pairs if effects and solution]
+
     def refine(self, state: State) -> None:
         """Add nodes if the items' posteriors have grown too broad for those in use."""
         if self._refinable and (needed := nodes_for(state.breadth)) > self._likelihood.nodes:
@@ -142,12 +147,14 @@ class Propagation:
             refit = self._refit(values, state, np.zeros(self.size))
         shifts = self._solve(self.shifts, Evidence(*refit.evidence), values, state.shifts, pace)
 
-        by_sd = self.shifts.gradients(shifts, values)
-        by_sd |= self.widths.gradients(widths, values) if self.widths and widths else {}
+        state = State(Evidence(*refit.sites), shifts, widths, refit.breadth)
+        by_sd: dict[str, float] = {}
+        for effects, solution in self.parts(state):
+            by_sd |= effects.gradients(solution, values)
         for name, lacking in self.design.blanks.items():
             by_sd[name] += float(2 * values[name] ** 2 * (lacking @ refit.by_variance))
         gradient = np.append(refit.gradient, [by_sd[sd] for *_, sd in self.design.variables if sd])
-        return gradient, State(Evidence(*refit.sites), shifts, widths, refit.breadth)
+        return gradient, state
 
     def _refit(self, values: Values, state: State, log_widths: Floats) -> Refit:
         own, concentrations = widened(
