@@ -27,6 +27,7 @@ nav:
       - tutorials/extending.md
   - Models:
       - catalogue.md
+      - groups.md
       - raters.md
       - choice.md
   - Guides:

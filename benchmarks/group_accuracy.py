@@ -103,12 +103,15 @@ def against_nuts():
     are in NUTS's posterior standard deviations, and are the largest over each kind of variable.
     Monte Carlo error alone makes about 0.1 among hundreds of effects.
     """
+    import pymc as pm
+
     rows = []
     for name in ["nested", *list(LAYOUTS)[3:]]:
         table, options = LAYOUTS[name](700, np.random.default_rng(1))
-        fast, exact = (rp.fit_prior(table, method, **options) for method in ("auto", "nuts"))
+        fast = rp.fit_prior(table, **options)
+        exact = pm.sample(2000, model=fast.model, chains=4, random_seed=0, progressbar=False)
         gaps = pd.DataFrame(
-            distances(fast.idata, exact.idata, variable.name) for variable in fast.model.free_RVs
+            distances(fast.idata, exact, variable.name) for variable in fast.model.free_RVs
         )
         for kind, found in gaps.groupby("kind"):
             rows.append(

@@ -60,7 +60,8 @@ def market(items, stars):
 
 def scaling():
     """Whole commands on made-up items, with a seller for every five. `fit` saves the prior, and
-    `rank` loads it. The last rows also have 30 categories, with their widths, and a price.
+    `rank` loads it. The last rows also have 30 categories, with their widths, and a price. At a
+    million, the hyperparameters are fitted to a sample, as they are by default.
     """
     rows = []
     for scale, flags in [

@@ -103,9 +103,14 @@ def is_posterior(path: object) -> bool:
         return False
     if read_bytes(path, len(PARQUET_MARK)) != PARQUET_MARK:
         return False
-    import pyarrow.parquet as pq
-
     try:
-        return METADATA_KEY in (pq.read_schema(path).metadata or {})
+        return METADATA_KEY in (open_parquet(path).metadata.metadata or {})
     except (ValueError, OSError):
         return False
+
+
+def open_parquet(path: PathLike) -> Any:
+    """Open a file whose metadata may hold a prior with millions of effects."""
+    import pyarrow.parquet as pq
+
+    return pq.ParquetFile(path, thrift_string_size_limit=2**31 - 1, page_checksum_verification=True)

@@ -15,6 +15,7 @@ from scipy import special
 import rankprior as rp
 from benchmarks import marketplaces as markets
 from benchmarks.group_accuracy import real
+from rankprior.catalogue.groups import design
 from rankprior.catalogue.propagation.sites import log_rising
 from tests.helpers import assert_near_posterior, by_item, frame
 
@@ -224,6 +225,19 @@ def test_items_that_lie_far_apart_get_enough_nodes():
         for nodes in (None, 101)
     )
     assert ((default["mean"] - fine["mean"]).abs() < 0.1 * (fine.upper - fine.lower)).all()
+
+
+@pytest.mark.slow
+def test_hyperparameters_from_a_sample_score_like_those_from_all_items(monkeypatch):
+    table, whole = fitted(markets.crossed)
+    monkeypatch.setattr(design, "MOST_ITEMS", 2500)
+    options = {"group": "seller,brand", "covariates": "price"}
+    part = rp.fit_prior(table, **options)
+    assert part.items_used == pytest.approx(2500, rel=0.1)
+    assert rp.fit_prior(table, subsample=False, **options).prior == whole.prior
+    assert len(part.effects) == len(whole.effects)
+    ours, theirs = (by_item(rp.rank(table, each))[BOUNDS] for each in (part, whole))
+    assert (ours - theirs).abs().mean(axis=None) < 0.006
 
 
 def test_row_order_and_spelling_change_nothing():

@@ -52,7 +52,8 @@ def fit_prior(
         A path, a data frame or a `Catalogue`.
     method
         `"auto"` tries importance sampling and falls through to NUTS; `"importance"` and
-        `"nuts"` use only that.
+        `"nuts"` use only that. With groups or covariates, the first two mean expectation
+        propagation.
     seed
         Fixes every random choice.
     model
@@ -64,9 +65,10 @@ def fit_prior(
     hyperpriors
         By name: text such as `"HalfNormal(sigma=1)"`, a PyMC `.dist()`, or a fixed value.
     nodes
-        How many quadrature nodes quality gets. By default 41, or more where the data need them.
+        How many quadrature nodes quality gets. By default 41, or with groups 7 for each item,
+        and more where the data need them.
     subsample
-        Whether a catalogue with very many distinct rows may be fitted to a balanced sample.
+        Whether a very large catalogue's hyperparameters may be fitted to a balanced sample.
     **options
         `group`, `covariates` and `by_count`, and those of `read_ratings`.
 

@@ -176,7 +176,8 @@ class Learner:
     def _grouped(
         self, design: GroupedDesign, chosen: Hyperpriors, slopes: Mapping[str, Floats]
     ) -> PriorFit:
-        fit = fit_grouped(design, self.whole, chosen, slopes, self.nodes, self.rng)
+        part = design.sample(self.rng) if self.subsample else design
+        fit = fit_grouped(design, part, self.whole, chosen, slopes, self.nodes, self.rng)
         scale, size = self.catalogue.scale, len(fit.draws["shares"])
         draws = WeightedDraws(
             fit.draws, np.full(size, 1 / size), scale, NODES, fit.grouping, self.catalogue.weighting
@@ -193,7 +194,9 @@ class Learner:
 
         shared = Deferred(tree)
         idata = self._completing(chosen, NODES, shared, xr.DataTree(), fit.large)
-        return self._result(draws, fit.diagnostics, chosen, self.whole, shared, *idata)
+        return self._result(
+            draws, fit.diagnostics, chosen, Sample.of(part.catalogue), shared, *idata
+        )
 
     def _mode(self, hyperpriors: Hyperpriors) -> dict[str, Floats]:
         """Return the hyperparameters at the mode of the model without groups."""

@@ -41,7 +41,7 @@ class PriorFit(Printable):
     hyperpriors
         The hyperpriors that were used.
     items, items_used
-        How many rated items there were, and how many of them the fit used.
+        How many rated items there were, and how many the hyperparameters were fitted to.
     distinguishable
         Whether the items' means differ by more than chance.
     """

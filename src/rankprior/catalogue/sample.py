@@ -151,4 +151,5 @@ def _summaries(rows: Floats, pooled: Floats) -> tuple[Floats, Floats]:
 
 
 def capped(rows: Floats) -> Floats:
-    return rows * np.minimum(1, MOST_RATINGS / totals(rows))[:, None]
+    n = totals(rows)[:, None]
+    return rows * np.minimum(1, MOST_RATINGS / n) if n.max(initial=0) > MOST_RATINGS else rows

@@ -89,7 +89,7 @@ def fit(
     nodes
         The size of the mixture's grid. By default 41, or more where the data can resolve it.
     subsample
-        Whether a catalogue with very many distinct rows may be fitted to a balanced sample.
+        Whether a very large catalogue's hyperparameters may be fitted to a balanced sample.
     """
     options = checked_options(output, (file,), groups, reading, is_table=False)
     options |= {"family": family, "nodes": nodes, "subsample": subsample}

@@ -18,6 +18,7 @@ from rankprior.inference.sparse import (
     blocks_of,
     by_depth,
     distinct_sparse_rows,
+    from_entries,
     row_of_entries,
     side_by_side,
     variances_of,
@@ -84,7 +85,8 @@ class LinearModel:
         rows = side_by_side([term.rows for term in (*small, *large)], size)
         # Equal rows add up their evidence, and are solved for once.
         kinds, self._kind_of = distinct_sparse_rows(rows)
-        self._rows, self._kinds, size = rows[kinds], kinds, len(kinds)
+        rows = self._rows = rows[kinds]
+        self._kinds, size = kinds, len(kinds)
         self._basis = sparse.block_diag([term.basis for term in (*small, *large)], "csr")
         self._columns, self._basis_back = self._rows.T, self._basis.T
         self._few = sum(term.basis.shape[1] for term in small)
@@ -99,7 +101,9 @@ class LinearModel:
         self._cells, self._paths = ends[first], self._large[first]
         nodes = self.trie.follow(self._paths)[1]
         self._steps = [(going, at, nodes[at]) for going, at in by_depth(self._paths)][::-1]
-        self._in_cell = sparse.csr_array((np.ones(size), (self._cell_of, np.arange(size))))
+        self._in_cell = from_entries(
+            np.ones(size), self._cell_of, np.arange(size), (len(first), size)
+        )
         self._row_of_small = row_of_entries(self._small)
 
     def solve(

@@ -12,6 +12,11 @@ from rankprior.arrays import Floats, Ints, distinct_rows
 BLOCK = 60_000
 
 
+def from_entries(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
+    """Add up values at their places. Short indices pass to every product, and spare its memory."""
+    return sparse.csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape)
+
+
 def side_by_side(blocks: Sequence[Any], rows: int) -> Any:
     """Join matrices with the same rows, of which there may be none."""
     return sparse.hstack([sparse.csr_array((rows, 0)), *blocks], format="csr")
@@ -23,7 +28,7 @@ def with_entries(rows: Any, values: Floats) -> Any:
 
 
 def row_of_entries(rows: Any) -> Ints:
-    return np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
+    return np.repeat(np.arange(rows.shape[0], dtype=np.int32), np.diff(rows.indptr))
 
 
 def by_depth(rows: Any) -> Iterator[tuple[Ints, Ints]]:

@@ -15,7 +15,7 @@ from rankprior.counts.catalogue import MEANS_ONLY, Catalogue
 from rankprior.counts.weighting import Weighting
 from rankprior.io.atomic import PathLike, replacing
 from rankprior.ranking.interface import ItemModel
-from rankprior.storage import METADATA_KEY, cut_short, decoding, locate
+from rankprior.storage import METADATA_KEY, cut_short, decoding, locate, open_parquet
 
 FORMAT, VERSION = "rankprior.posterior", 2
 
@@ -57,7 +57,7 @@ def load_posterior(
 ) -> tuple[Catalogue, ItemModel, Floats]:
     """Return what was saved. `read_prior` takes the prior's fields and the format's version."""
     try:
-        table = pq.ParquetFile(locate(path), page_checksum_verification=True).read()
+        table = open_parquet(locate(path)).read()
     except (pa.ArrowException, OSError) as error:
         raise cut_short(path) from error
     header = json.loads((table.schema.metadata or {}).get(METADATA_KEY, "{}"))

@@ -1,7 +1,8 @@
 """The terms that groups and covariates add to the model of a catalogue's rated items."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import ndtr
 
-from rankprior.arrays import Floats, Ints
+from rankprior.arrays import Floats, Ints, distinct_rows
 from rankprior.catalogue.groups.options import stem_of
 from rankprior.catalogue.groups.rows import blank, knot_rows, label_rows
 from rankprior.counts.attributes import (
@@ -27,10 +28,14 @@ from rankprior.counts.catalogue import Catalogue, totals
 from rankprior.counts.reading.options import GroupOptions
 from rankprior.errors import InputError, listing
 from rankprior.inference.sparse import distinct_sparse_rows, side_by_side
+from rankprior.io.ids import sort_order
 from rankprior.io.options import split_list
 
 MOST_GROUPS = 1_000_000
 LEAST_IN_COMPANY = 0.05
+# The hyperparameters are fitted to this many items. A large group is sampled in runs, so that it
+# keeps its share of them.
+MOST_ITEMS, LONGEST_RUN = 100_000, 20
 # The smallest columns keep a full covariance, while they have no more groups than this in all.
 FEW_GROUPS = 64
 # A column's groups have their own widths if most items are in a group of this many.
@@ -75,12 +80,16 @@ class GroupTerm:
 
     @cached_property
     def sizes(self) -> Ints:
-        return np.bincount(self.rows.indices)[:-1]
+        return np.bincount(self.rows.indices, minlength=self.rows.shape[1])[:-1]
+
+    @cached_property
+    def lacking(self) -> Floats:
+        return blank(self.rows)
 
     @cached_property
     def shares(self) -> Floats:
         """The share of the labelled items that is in each group."""
-        return self.sizes / (1 - blank(self.rows)).sum()
+        return self.sizes / np.maximum(np.sum(1 - self.lacking), 1)
 
     @cached_property
     def basis(self) -> Any:
@@ -96,15 +105,27 @@ class GroupTerm:
     def shift(self, given: Mapping[str, Any], items: Ints, product: Callable[..., Any]) -> Any:
         effects, rows = given[self.variables[0].name], self.rows[items]
         average = given.get(f"{self.dim}_item_share", self.shares) @ effects
-        return product(rows[:, :-1], effects) - average * (1 - blank(rows))
+        return product(rows[:, :-1], effects) - average * (1 - self.lacking[items])
 
 
 @dataclass(frozen=True, eq=False)
 class CurveTerm:
-    """A covariate: a slope, and a random walk over the knots with its straight part taken out."""
+    """A covariate: a slope, and a random walk over the knots with its straight part taken out.
+
+    `known` are the values that set the knots, in order.
+    """
 
     name: str
     values: Floats
+    known: Floats
+
+    @classmethod
+    def of(cls, name: str, values: Floats) -> "CurveTerm":
+        """Draw in the few furthest values, or each of their items would set its own prior."""
+        known = np.sort(values[~np.isnan(values)])
+        inner = known[(few := min(OUTLIERS, len(known) // 20)) : len(known) - few]
+        varies = len(np.unique(inner)) > 1
+        return cls(name, values, known.clip(inner[0], inner[-1]) if varies else known)
 
     @property
     def dim(self) -> str:
@@ -115,13 +136,6 @@ class CurveTerm:
         slope, steps = Variable(f"{self.dim}_slope", None, 1, None), len(self.knots) - 1
         curve = Variable(f"{self.dim}_curve", f"{self.dim}_step", steps, f"{self.dim}_curve_sd")
         return [slope, curve] if steps > 1 else [slope]
-
-    @cached_property
-    def known(self) -> Floats:
-        """The values in order. The few furthest are drawn in, or each would set its own prior."""
-        known = np.sort(self.values[~np.isnan(self.values)])
-        inner = known[(few := min(OUTLIERS, len(known) // 20)) : len(known) - few]
-        return known.clip(inner[0], inner[-1]) if len(np.unique(inner)) > 1 else known
 
     @cached_property
     def knots(self) -> Floats:
@@ -176,9 +190,9 @@ class GroupedDesign:
             term = self._group_term(list(nesting))
             self.groups.append(term)
             if np.median(term.company) >= ITEMS_FOR_WIDTH and not catalogue.means_only:
-                self.widths.append(GroupTerm(term.nesting, term.labels, term.rows, "width"))
+                self.widths.append(replace(term, kind="width"))
         self.curves = [
-            CurveTerm(name, covariate(catalogue, name))
+            CurveTerm.of(name, covariate(catalogue, name))
             for name in dict.fromkeys(numbers + [COUNT] * bool(options.get("by_count")))
         ]
         for curve in self.curves:
@@ -243,11 +257,34 @@ class GroupedDesign:
         needed = (term.variables[0] for term in self.terms)
         return {name: (size,) if dim else () for name, dim, size, _ in needed}
 
-    @cached_property
+    @property
     def blanks(self) -> dict[str, Floats]:
         """Which items lack a label, by the name of the sd that their unknown effect has."""
-        found = {f"{term.dim}_sd": blank(term.rows) for term in self.groups}
-        return {name: items for name, items in found.items() if items.any()}
+        return {f"{term.dim}_sd": term.lacking for term in self.groups if term.lacking.any()}
+
+    def sample(self, rng: np.random.Generator) -> "GroupedDesign":
+        """Return the same terms on about `MOST_ITEMS` items, or all if there are no more.
+
+        Only items that share a group show how groups vary, so small ones are kept or dropped whole.
+        """
+        size = len(self.catalogue)
+        if size <= MOST_ITEMS:
+            return self
+        order, group = sort_order(self.catalogue.items), np.arange(size)  # not the rows' order
+        if self.groups:
+            rows = max(self.groups, key=lambda term: len(term.labels)).rows[order]
+            group = distinct_sparse_rows(rows)[1]
+        place = pd.Series(group).groupby(group).cumcount().to_numpy()
+        runs = distinct_rows([group, place // LONGEST_RUN])[1]
+        items = np.sort(order[rng.random(runs.max() + 1)[runs] < MOST_ITEMS / size])
+        part = copy(self)
+        part.catalogue = self.catalogue.take(items)
+        part.curves = [replace(term, values=term.values[items]) for term in self.curves]
+        part.groups, part.widths = (
+            [replace(term, rows=term.rows[items]) for term in terms]
+            for terms in (self.groups, self.widths)
+        )
+        return part
 
     def distinct(self) -> tuple[Ints, Ints]:
         """Return one item for each distinct design, and which design each item has."""

@@ -3,15 +3,15 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from rankprior.arrays import Floats, Ints
+from rankprior.inference.sparse import from_entries
 
 
 def label_rows(items: Ints, codes: Ints, size: int, labels: int) -> Any:
     """Mark each item's labels, and in a last column whether it has any."""
     at = np.r_[items, items], np.r_[codes, np.full(len(codes), labels)]
-    rows = csr_array((np.ones(2 * len(items)), at), (size, labels + 1))
+    rows = from_entries(np.ones(2 * len(items)), *at, (size, labels + 1))
     rows.data[:] = 1  # repeats were added up
     return rows
 
@@ -23,7 +23,7 @@ def knot_rows(values: Floats, knots: Floats) -> Any:
     below = places.astype(np.int64).clip(max=len(knots) - 2)
     part = places - below
     at = np.r_[items, items], np.r_[below, below + 1]
-    return csr_array((np.r_[1 - part, part], at), (len(values), len(knots)))
+    return from_entries(np.r_[1 - part, part], *at, (len(values), len(knots)))
 
 
 def blank(rows: Any) -> Floats:

@@ -14,7 +14,7 @@ from rankprior.catalogue.groups.design import GroupedDesign
 from rankprior.catalogue.groups.grouping import Grouping
 from rankprior.catalogue.model import add_hyperparameters
 from rankprior.catalogue.propagation.draws import DRAWS, EffectDraws
-from rankprior.catalogue.propagation.summarising import grouping_of, settled
+from rankprior.catalogue.propagation.summarising import grouping_of, settled, typical
 from rankprior.catalogue.propagation.sweeps import Propagation, State, Values
 from rankprior.catalogue.sample import Sample
 from rankprior.errors import InputError
@@ -60,39 +60,21 @@ def normal_slopes(design: GroupedDesign, hyperpriors: Hyperpriors) -> dict[str, 
 @reporting("Expectation propagation")
 def fit_grouped(
     design: GroupedDesign,
+    part: GroupedDesign,
     whole: Sample,
     hyperpriors: Hyperpriors,
     slopes: Values,
     nodes: int | None,
     rng: np.random.Generator,
 ) -> GroupedFit:
+    """Fit the hyperparameters to `part` of the items, which may be all, and the effects to all."""
     density = _hyperprior(design, whole, hyperpriors)
-
-    def values_at(point: Floats) -> dict[str, Floats]:
-        return {name: each[0] for name, each in density.variables(point[None]).items()}
-
-    propagation = Propagation(design, slopes, values_at(density.start), nodes)
-    nearby = TINY * np.eye(len(density.start) + 1, len(density.start), -1)
-
-    def sweep_at(point: Floats) -> Callable[[State, float], tuple[Floats, Floats, State]]:
-        draws = density.variables(point + nearby)
-        values, logs = {name: each[0] for name, each in draws.items()}, propagation.logs(draws)
-        jacobian, of_prior = (logs[1:] - logs[0]) / TINY, density.value_and_gradient(point)[1]
-
-        def sweep(state: State, pace: float) -> tuple[Floats, Floats, State]:
-            gradient, after = propagation.sweep(values, state, pace)
-            return jacobian @ gradient + of_prior, after.since(state), after
-
-        return sweep
-
-    draws, scale = {}, 3 / np.sqrt(propagation.size + 100)
-    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
-        ascent = Ascent(sweep_at, propagation.refine, density.start, propagation.start, scale)
-        draws = density.variables(ascent.draw(4 * DRAWS, rng)) if ascent.converged else {}
-    if not draws or not all(np.isfinite(each).all() for each in draws.values()):
-        advice = 'Narrow the `hyperpriors=`, or try `method="nuts"`.'
-        raise ConvergenceError(Diagnostics("propagation", 0, 0), None, advice)
-    values, state = settled(propagation, draws, ascent.mode.state)
+    start = {name: each[0] for name, each in density.variables(density.start[None]).items()}
+    propagation = Propagation(part, slopes, start, nodes)
+    draws, mode = _hyperparameters(propagation, density, start, rng)
+    if part is not design:
+        propagation = Propagation(design, slopes, typical(draws), nodes)
+    values, state = settled(propagation, draws, mode if part is design else None)
     samplers = [
         EffectDraws(effects, solution, values, slopes, draws, int(rng.integers(2**63)))
         for effects, solution in propagation.parts(state)
@@ -104,6 +86,34 @@ def fit_grouped(
         Deferred(lambda: {name: found for each in samplers for name, found in each.small.items()}),
         {name: partial(each.large, name) for each in samplers for name in each.large_names},
     )
+
+
+def _hyperparameters(
+    propagation: Propagation, prior: Density, start: Values, rng: np.random.Generator
+) -> tuple[dict[str, Floats], State]:
+    """Return draws of the hyperparameters, and the state at their mode."""
+    nearby = TINY * np.eye(len(prior.start) + 1, len(prior.start), -1)
+
+    def sweep_at(point: Floats) -> Callable[[State, float], tuple[Floats, Floats, State]]:
+        draws = prior.variables(point + nearby)
+        values, logs = {name: each[0] for name, each in draws.items()}, propagation.logs(draws)
+        jacobian, of_prior = (logs[1:] - logs[0]) / TINY, prior.value_and_gradient(point)[1]
+
+        def sweep(state: State, pace: float) -> tuple[Floats, Floats, State]:
+            gradient, after = propagation.sweep(values, state, pace)
+            return jacobian @ gradient + of_prior, after.since(state), after
+
+        return sweep
+
+    scale = 3 / np.sqrt(propagation.size + 100)
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+        ascent = Ascent(sweep_at, propagation.refine, prior.start, propagation.start(start), scale)
+        if ascent.converged:
+            draws = prior.variables(ascent.draw(4 * DRAWS, rng))
+            if all(np.isfinite(each).all() for each in draws.values()):
+                return draws, ascent.mode.state
+    advice = 'Narrow the `hyperpriors=`, or try `method="nuts"`.'
+    raise ConvergenceError(Diagnostics("propagation", 0, 0), None, advice)
 
 
 def _hyperprior(design: GroupedDesign, whole: Sample, hyperpriors: Hyperpriors) -> Density:

@@ -1,7 +1,7 @@
 """Each item's ratings as normal evidence about its shift: the sites of expectation propagation."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import roots_hermitenorm
@@ -109,7 +109,7 @@ def nodes_for(breadth: float) -> int:
     return int(np.clip(NODES * breadth**1.5, NODES, MOST_NODES))
 
 
-def _blocks(counts: Floats, nodes: int) -> Iterator[tuple[Ints, Ints, Floats]]:
+def _blocks(counts: Floats, nodes: int) -> Iterator[tuple[Ints, Any, Floats]]:
     """Yield items that use about as many levels, with those levels and their counts."""
     size, sizes = counts.shape[1], (counts > 0).sum(axis=1)
     order, step = np.argsort(sizes, kind="stable"), max(BLOCK // (nodes * min(size, 8)), 1)
@@ -117,7 +117,7 @@ def _blocks(counts: Floats, nodes: int) -> Iterator[tuple[Ints, Ints, Floats]]:
         at = order[start : start + step]
         rows, most = counts[at].T, sizes[at[-1]]
         levels = np.sort(np.argsort(rows == 0, axis=0, kind="stable")[:most], axis=0)
-        yield at, levels[:, None], np.take_along_axis(rows, levels, 0)[:, None]
+        yield at, levels[:, None].astype(np.int16), np.take_along_axis(rows, levels, 0)[:, None]
 
 
 def log_rising(a: Floats, count: Floats) -> tuple[Floats, Floats]:

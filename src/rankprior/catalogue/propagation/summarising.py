@@ -19,7 +19,7 @@ from rankprior.io.ids import id_text
 DECIMALS = 6
 # In logits: an item whose own ratings matter less than this to its prior need not be listed.
 LEAST_PULL = 0.002
-MOST_SWEEPS, STILL = 100, 1e-3
+MOST_SWEEPS, STILL, NEARLY_STILL = 100, 0.003, 0.1
 
 
 def typical(draws: Values) -> dict[str, Floats]:
@@ -33,13 +33,29 @@ def typical(draws: Values) -> dict[str, Floats]:
     return {**found, "shares": draws["shares"].mean(axis=0), "concentration": concentration}
 
 
-def settled(propagation: Propagation, draws: Values, state: State) -> tuple[Values, State]:
-    """Return the hyperparameters that stand in for all their draws, and the effects under those.
-
-    Each sd is the one that shrinks its effects as much as the draws do on average.
-    """
+def settled(propagation: Propagation, draws: Values, state: State | None) -> tuple[Values, State]:
+    """Return the hyperparameters that stand in for all their draws, and the effects under those."""
     values = typical(draws)
-    state = _swept(propagation, values, state)
+    state = state or propagation.start(values)
+    for matched in (False, True):
+        if matched:
+            values |= _matching_sds(propagation, draws, values, state)
+        pace, move = 1.0, state.since(state)
+        for _ in range(MOST_SWEEPS):
+            after = propagation.sweep(values, state, pace)[1]
+            last_move, move, state = move, after.since(state), after
+            if np.abs(move).max() < (STILL if matched else NEARLY_STILL) * pace:
+                break
+            pace = calmed(pace, move, last_move)
+            propagation.refine(state)
+    return values, state
+
+
+def _matching_sds(
+    propagation: Propagation, draws: Values, values: Values, state: State
+) -> dict[str, Floats]:
+    """Return each sd that shrinks its effects as much as its draws do on average."""
+    found = {}
     for effects, solution in propagation.parts(state):
         variances = effects.by_name(solution.variances)
         for name, _, _, sd in effects.variables:
@@ -47,21 +63,8 @@ def settled(propagation: Propagation, draws: Values, state: State) -> tuple[Valu
                 left = np.clip(variances[name].mean() / values[sd] ** 2, 1e-9, 1 - 1e-6)
                 noise = values[sd] ** 2 * left / (1 - left)
                 learned = np.mean(draws[sd] ** 2 / (draws[sd] ** 2 + noise))
-                values[sd] = np.sqrt(noise * learned / (1 - learned))
-    return values, _swept(propagation, values, state)
-
-
-def _swept(propagation: Propagation, values: Values, state: State) -> State:
-    """Sweep until no item's offset moves."""
-    pace, move = 1.0, state.since(state)
-    for _ in range(MOST_SWEEPS):
-        before, state = state, propagation.sweep(values, state, pace)[1]
-        last_move, move = move, state.since(before)
-        if np.abs(move).max() < STILL * pace:
-            break
-        pace = calmed(pace, move, last_move)
-        propagation.refine(state)
-    return state
+                found[sd] = np.sqrt(noise * learned / (1 - learned))
+    return found
 
 
 def grouping_of_draws(design: GroupedDesign, draws: Values, offsets: Floats | float) -> Grouping:
@@ -79,7 +82,7 @@ def grouping_of_draws(design: GroupedDesign, draws: Values, offsets: Floats | fl
         else:
             slopes[name] = np.array([0, 1] if found.std() > LEAST_SD else [found.mean(), 0])
     propagation = Propagation(design, slopes, typical(draws), offsets=offsets)
-    return grouping_of(propagation, settled(propagation, draws, propagation.start)[1], draws, means)
+    return grouping_of(propagation, settled(propagation, draws, None)[1], draws, means)
 
 
 def grouping_of(

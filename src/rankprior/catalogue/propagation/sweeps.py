@@ -104,10 +104,13 @@ class Propagation:
             counts = counts / n * effective_ratings(n, levelled_off(start["concentration"]))
         self._with_nodes = partial(Likelihood, counts, catalogue.scale.places)
         self._likelihood, self._refinable = self._with_nodes(nodes or NODES), nodes is None
-        nothing = Evidence(np.zeros(self.size), np.zeros(self.size))
-        widths = self._solve(self.widths, nothing, start, None) if self.widths else None
-        self.start = State(nothing, self._solve(self.shifts, nothing, start, None), widths)
         self._members = side_by_side([term.rows[:, :-1] for term in design.widths], self.size)
+
+    def start(self, values: Values) -> State:
+        """Return the state before any rating is seen."""
+        nothing = Evidence(np.zeros(self.size), np.zeros(self.size))
+        widths = self._solve(self.widths, nothing, values, None) if self.widths else None
+        return State(nothing, self._solve(self.shifts, nothing, values, None), widths)
 
     def logs(self, values: Values) -> Floats:
         """Return, for draws of the hyperparameters, the logs that `sweep` has gradients in."""
@@ -198,7 +201,9 @@ class Propagation:
         """
         members = self._members
         by_group = np.maximum(members.T @ curvatures, np.abs(members.T @ scores))
-        return members @ (by_group / members.sum(axis=0)) / members.sum(axis=1).clip(min=1)
+        return (
+            members @ (by_group / members.sum(axis=0).clip(min=1)) / members.sum(axis=1).clip(min=1)
+        )
 
     def _solve(
         self,
