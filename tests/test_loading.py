@@ -67,7 +67,7 @@ def test_a_version_1_mixture_keeps_all_but_its_scoring(name, mean, strength, tmp
         assert np.interp(theirs["centre"], ours["knots"], ours["shifts"]) == pytest.approx(0)
         assert np.diff(ours["shifts"]) / np.diff(ours["knots"]) == pytest.approx(theirs["per_unit"])
         assert new["separator"] == old["separator"]
-        assert list(fit.explained.column[:2]) == ["category", "price"]
+        assert list(fit.explained.sd.isna()) == [False, True, False]
 
 
 @pytest.mark.parametrize(

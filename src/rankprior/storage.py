@@ -18,9 +18,10 @@ METADATA_KEY = b"rankprior"
 def write_json(path: PathLike, kind: str, version: int, content: Mapping[str, Any]) -> None:
     """Write a document atomically, one top-level field to a line."""
     document = {"format": kind, "version": version, **content}
-    fields = (f"{json.dumps(name)}: {json.dumps(value)}" for name, value in document.items())
-    with replacing(path) as draft:
-        draft.write_text("{\n" + ",\n".join(fields) + "\n}\n", encoding="utf-8")
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+        for at, (name, value) in enumerate(document.items()):
+            file.writelines([",\n" if at else "{\n", json.dumps(name), ": ", json.dumps(value)])
+        file.write("\n}\n")
 
 
 def read_json(path: PathLike) -> dict[str, Any]:

@@ -248,6 +248,24 @@ def test_row_order_and_spelling_change_nothing():
     pd.testing.assert_frame_equal(one, two, atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("cells", "groups"),
+    [
+        (["Acme", "none", "NA", "NULL", "#N/A", "-"], ["Acme", "none"]),
+        (["EU", "NA", "APAC", "n/a"], ["APAC", "EU", "NA"]),
+    ],
+)
+def test_what_exports_write_for_a_blank_is_no_group(cells, groups):
+    catalogue = rp.read_ratings(frame([[1, 2]] * 24).assign(shop="x", maker=np.resize(cells, 24)))
+    terms = design.GroupedDesign(catalogue, {"group": "maker,shop/maker"}).groups
+    assert [list(term.labels) for term in terms] == [
+        groups,
+        ["x"],
+        [f"x/{each}" for each in groups],
+    ]
+    assert terms[0].lacking.mean() == pytest.approx(1 - len(groups) / len(cells))
+
+
 def test_a_column_may_have_a_stroke_in_its_name():
     table = markets.uneven(200, np.random.default_rng(0))[0].rename(
         columns={"category": "Make/Model"}

@@ -72,6 +72,11 @@ def test_a_report_in_a_browser(case, browser, cli, tmp_path):
             {"prior": "reference_votes"},
             "Of the top 3, 2 have fewer than 20 ratings",
         ),
+        (
+            frame([[0, 0, 1, 1, 2]] * 3).assign(category="c1", price=9),
+            {"prior": SAMPLES / "prior-groups-v1.json"},
+            "too old to say what its covariates explain",
+        ),
         (frame([[0, 0], [0, 0]]), {"prior": "reference_votes"}, "was given, not fitted"),
         (
             pd.DataFrame({"mean": [4.5, 3.0, 2.0], "count": [2, 40, 90]}),

@@ -66,7 +66,7 @@ def explained_table(prior: Prior) -> pd.DataFrame:
     variances = shares @ places**2 - (shares @ places) ** 2
     of_shape = 1 / ((concentrations + 1) * tilt_per_logit(shares, places)[:, 0] ** 2 * variances)
     parts = np.array(
-        [*(term.explained for _, term in grouping.terms), np.mean(of_quality + of_shape)]
+        [*(term.explained for _, term in grouping.terms), np.mean(of_quality + of_shape)], float
     )
     sizes = [len(effects.labels) for effects in grouping.groups.values()]
     return pd.DataFrame(

@@ -73,7 +73,7 @@ def _grouping(saved: Mapping[str, Any]) -> Grouping:
     curves = {}
     for name, each in saved["covariates"].items():
         knots, slope = np.array([each["low"], each["high"]]), each["per_unit"]
-        curves[name] = Curve(knots, slope * (knots - each["centre"]), np.zeros(2), slope, 0.0)
+        curves[name] = Curve(knots, slope * (knots - each["centre"]), np.zeros(2), slope, None)
     doubt = Doubt.independent(list(groups), 2 * len(curves))
     return Grouping(groups, curves, doubt, separator=saved["separator"])
 

@@ -7,12 +7,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankprior.arrays import Floats, Ints
+from rankprior.arrays import Flags, Floats, Ints
 from rankprior.counts.catalogue import Catalogue, totals
 from rankprior.errors import InputError, listing
 from rankprior.io.ids import id_text
 from rankprior.io.names import named
-from rankprior.io.numbers import read_measurements
+from rankprior.io.numbers import BLANKS, read_measurements
 
 COUNT = "log(1 + n)"
 # In place of a column's name, for the items' ids.
@@ -60,6 +60,13 @@ def memberships(
         above = (pc.utf8_trim_whitespace(each).take(items) for each in parents)
         labels = pc.binary_join_element_wise(*above, labels, pa.scalar(NESTING, labels.type))
     return np.asarray(items), pd.Index(pd.array(labels, "str"))
+
+
+def stand_for_blanks(labels: pd.Index, nested: bool) -> Flags:
+    """Mark labels such as NULL, which exports write for a blank. Among codes, NA is a place."""
+    own = labels.str.replace("(?i)^.*?/(#?n/a|[^/]*)$", r"\1", regex=True) if nested else labels
+    codes = np.mean(own.str.fullmatch("[A-Z]{2,5}")) > 0.5
+    return np.asarray(own.str.lower().isin(BLANKS - {"none", *["na"] * int(codes)}))
 
 
 def _text(values: pd.Series, separator: str) -> pa.Array:

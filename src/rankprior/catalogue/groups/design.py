@@ -23,6 +23,7 @@ from rankprior.counts.attributes import (
     memberships,
     nesting_of,
     require_attributes,
+    stand_for_blanks,
 )
 from rankprior.counts.catalogue import Catalogue, totals
 from rankprior.counts.reading.options import GroupOptions
@@ -210,7 +211,12 @@ class GroupedDesign:
     def _group_term(self, nesting: list[str]) -> GroupTerm:
         items, entries = memberships(self.catalogue, nesting, self.separator)
         codes, labels = pd.factorize(entries, sort=True)
-        name = NESTING.join(nesting)
+        name, real = NESTING.join(nesting), ~stand_for_blanks(labels, len(nesting) > 1)
+        items, codes, labels = (
+            items[real[codes]],
+            real.cumsum()[codes[real[codes]]] - 1,
+            labels[real],
+        )
         if not 0 < len(labels) <= MOST_GROUPS:
             raise InputError(
                 f"The rated items fall into {len(labels):,} groups of {name!r}, and there must be "

@@ -67,7 +67,7 @@ class Curve:
     shifts: Floats
     variances: Floats
     per_unit: float
-    explained: float
+    explained: float | None  # which format version 1 did not save
 
     def shown(self, item: Catalogue, name: str, separator: str) -> str:
         (value,) = covariate(item, name)
@@ -184,7 +184,7 @@ class Grouping:
             values = np.full(size, np.nan) if curve in hidden else covariate(catalogue, name)
             knots.append(knot_rows(values, curve.knots))
             offsets += knots[-1] @ curve.shifts
-            variances += np.isnan(values) * curve.explained
+            variances += np.isnan(values) * (curve.explained or 0)
         small = side_by_side([*knots, *(labelled[name] for name in self.doubt.small)], size)
         large = side_by_side([labelled[name][:, :-1] for name in self.doubt.large], size)
         variances += self.doubt.of(small, large, self._large_variances)
