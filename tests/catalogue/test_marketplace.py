@@ -243,9 +243,15 @@ def test_hyperparameters_from_a_sample_score_like_those_from_all_items(monkeypat
 def test_row_order_and_spelling_change_nothing():
     table, options = markets.nested(400, np.random.default_rng(0), categories=4)
     other = table.sample(frac=1, random_state=0).astype({"category": float, "brand": str})
-    other["brand"] = " " + other.brand
+    table["brand"] = "Nº " + table.brand.astype(str)
+    other["brand"] = np.resize([" nº ", "NO ", "No "], len(other)) + other.brand
     one, two = (by_item(rp.rank(each, **options))[BOUNDS] for each in (table, other))
+    later = by_item(rp.rank(other, rp.fit_prior(table, **options)))[BOUNDS]
     pd.testing.assert_frame_equal(one, two, atol=1e-5)
+    pd.testing.assert_frame_equal(one, later)
+    assert (
+        rp.rank(other, "reference_votes", within="brand").brand.nunique() == table.brand.nunique()
+    )
 
 
 @pytest.mark.parametrize(

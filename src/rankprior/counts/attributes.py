@@ -62,6 +62,22 @@ def memberships(
     return np.asarray(items), pd.Index(pd.array(labels, "str"))
 
 
+def folded(labels: pd.Index) -> pd.Index:
+    """Reduce labels so that `Acme` and `ACME` agree."""
+    text = pc.utf8_lower(pc.utf8_normalize(pa.array(labels, pa.large_string()), "NFKC"))
+    return pd.Index(pd.array(text, "str"))
+
+
+def distinct_labels(entries: pd.Index) -> tuple[Ints, pd.Index]:
+    """Return each entry's group, and the groups' labels in order, as each is most often spelt."""
+    codes, spellings = pd.factorize(entries, sort=True)
+    group = pd.factorize(folded(spellings))[0]
+    commonest = np.argsort(-np.bincount(codes), kind="stable")
+    chosen = commonest[np.unique(group[commonest], return_index=True)[1]]
+    kept, places = np.unique(chosen, return_inverse=True)
+    return places[group[codes]], spellings[kept]
+
+
 def stand_for_blanks(labels: pd.Index, nested: bool) -> Flags:
     """Mark labels such as NULL, which exports write for a blank. Among codes, NA is a place."""
     own = labels.str.replace("(?i)^.*?/(#?n/a|[^/]*)$", r"\1", regex=True) if nested else labels

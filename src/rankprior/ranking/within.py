@@ -6,7 +6,13 @@ import numpy as np
 import pandas as pd
 
 from rankprior.arrays import Ints
-from rankprior.counts.attributes import attribute, memberships, nesting_of, require_attributes
+from rankprior.counts.attributes import (
+    attribute,
+    distinct_labels,
+    memberships,
+    nesting_of,
+    require_attributes,
+)
 from rankprior.counts.catalogue import Catalogue
 from rankprior.io.names import named
 from rankprior.io.options import Names, split_list
@@ -38,8 +44,9 @@ def split_into_lists(ranked: Catalogue, names: list[str], separator: str) -> Lis
         if values.dtype.kind in "biufmM":
             labelled = pd.DataFrame({PLACE: np.arange(len(ranked)), name: values})
         else:
-            places, labels = memberships(ranked, [name], separator)
-            labelled = pd.DataFrame({PLACE: places, name: labels}).drop_duplicates()
+            places, entries = memberships(ranked, [name], separator)
+            codes, labels = distinct_labels(entries)
+            labelled = pd.DataFrame({PLACE: places, name: labels[codes]}).drop_duplicates()
         rows = rows.merge(labelled, "left", PLACE)
     numbers = rows.groupby(names, dropna=False).ngroup().to_numpy()
     order = np.argsort(numbers, kind="stable")

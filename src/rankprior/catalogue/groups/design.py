@@ -20,6 +20,7 @@ from rankprior.counts.attributes import (
     NESTING,
     SEPARATOR,
     covariate,
+    distinct_labels,
     memberships,
     nesting_of,
     require_attributes,
@@ -210,7 +211,7 @@ class GroupedDesign:
 
     def _group_term(self, nesting: list[str]) -> GroupTerm:
         items, entries = memberships(self.catalogue, nesting, self.separator)
-        codes, labels = pd.factorize(entries, sort=True)
+        codes, labels = distinct_labels(entries)
         name, real = NESTING.join(nesting), ~stand_for_blanks(labels, len(nesting) > 1)
         items, codes, labels = (
             items[real[codes]],

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from rankprior.arrays import Floats, Ints
 from rankprior.catalogue.groups.rows import blank, knot_rows, label_rows
-from rankprior.counts.attributes import COUNT, ITEM, SEPARATOR, covariate, memberships
+from rankprior.counts.attributes import COUNT, ITEM, SEPARATOR, covariate, folded, memberships
 from rankprior.counts.catalogue import Catalogue, nameless
 from rankprior.inference.sparse import side_by_side, variances_of, with_entries
 from rankprior.inference.trie import Trie
@@ -45,14 +45,28 @@ class GroupEffects:
     def rows(self, catalogue: Catalogue, separator: str) -> tuple[Any, Floats]:
         """Return the items' known labels, and how many unknown effects each item has."""
         items, labels = memberships(catalogue, self.nesting, separator)
-        codes, size = self._index.get_indexer(labels), len(catalogue)
+        codes, size = self._codes(labels), len(catalogue)
         rows = label_rows(items[codes >= 0], codes[codes >= 0], size, len(self.labels))
         return rows, np.maximum(np.bincount(items[codes < 0], minlength=size), blank(rows))
 
     def shown(self, item: Catalogue, name: str, separator: str) -> str:
         labels = memberships(item, self.nesting, separator)[1]
-        marked = (label + " (unseen)" * (label not in self._index) for label in labels)
+        marked = (
+            label + " (unseen)" * (code < 0)
+            for label, code in zip(labels, self._codes(labels).tolist(), strict=True)
+        )
         return separator.join(marked) or BLANK
+
+    def _codes(self, labels: pd.Index) -> Ints:
+        codes = self._index.get_indexer(labels)
+        if (missed := codes < 0).any():
+            codes[missed] = self._by_folded.reindex(folded(labels[missed]), fill_value=-1)
+        return np.asarray(codes)
+
+    @cached_property
+    def _by_folded(self) -> pd.Series:
+        codes = pd.Series(np.arange(len(self.labels)), folded(self._index).astype(object))
+        return codes[~codes.index.duplicated()] if self.nesting != [ITEM] else codes[:0]
 
     @cached_property
     def _index(self) -> pd.Index:
