@@ -10,7 +10,7 @@ import pymc as pm
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import special
+from scipy import special, stats
 
 import rankprior as rp
 from benchmarks import marketplaces as markets
@@ -304,6 +304,20 @@ def test_the_fast_back_end_agrees_with_nuts(layout):
         shift = shift + (effects.sel({dim: list(labels)}) - average).to_numpy()
     placed = fit.prior.place(rp.read_ratings(rated.assign(item_id="new " + rated.item_id)))
     assert np.sqrt(placed[:, 1]) == pytest.approx(shift.std(axis=1), rel=0.15)
+
+
+def test_with_every_hyperparameter_fixed_an_effect_matches_numerical_integration():
+    fixed = {"shares": [0.4, 0.6], "concentration": 10, "kind_sd": 0.8}
+    table = frame([[1, 9], [2, 5], [6, 2], [3, 3]]).assign(kind=list("aabb"))
+    effect = rp.fit_prior(table, group="kind", hyperpriors=fixed).effects.iloc[0]
+    grid = np.linspace(-4, 4, 801)[:, None]
+    chances = special.expit(special.logit(0.6) + grid * [1, 1, -1, -1])
+    n = table.up + table.down
+    logs = stats.betabinom.logpmf(table.up, n, 10 * chances, 10 - 10 * chances).sum(axis=1)
+    weights = special.softmax(logs - grid[:, 0] ** 2 / 0.8**2)
+    mean = weights @ grid[:, 0]
+    exact = mean, np.sqrt(weights @ (grid[:, 0] - mean) ** 2)
+    assert (effect["shift"], effect.sd) == pytest.approx(exact, abs=0.005)
 
 
 def test_a_slope_may_be_fixed_and_one_that_is_not_normal_needs_nuts():

@@ -81,7 +81,7 @@ def distinct_labels(entries: pd.Index) -> tuple[Ints, pd.Index]:
 def stand_for_blanks(labels: pd.Index, nested: bool) -> Flags:
     """Mark labels such as NULL, which exports write for a blank. Among codes, NA is a place."""
     own = labels.str.replace("(?i)^.*?/(#?n/a|[^/]*)$", r"\1", regex=True) if nested else labels
-    codes = np.mean(own.str.fullmatch("[A-Z]{2,5}")) > 0.5
+    codes = np.sum(own.str.fullmatch("[A-Z]{2,5}")) > len(own) / 2
     return np.asarray(own.str.lower().isin(BLANKS - {"none", *["na"] * int(codes)}))
 
 

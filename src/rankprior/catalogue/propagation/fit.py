@@ -29,6 +29,8 @@ from rankprior.progress import reporting
 
 # The step of the differences that carry a gradient to the unconstrained scale.
 TINY = 1e-6
+# A free variable that nothing depends on, for a model in which only the effects are unknown.
+STAND_IN = "stand_in"
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,7 @@ def _hyperparameters(
         if ascent.converged:
             draws = prior.variables(ascent.draw(4 * DRAWS, rng))
             if all(np.isfinite(each).all() for each in draws.values()):
+                draws.pop(STAND_IN, None)
                 return draws, ascent.mode.state
     advice = 'Narrow the `hyperpriors=`, or try `method="nuts"`.'
     raise ConvergenceError(Diagnostics("propagation", 0, 0), None, advice)
@@ -124,6 +127,8 @@ def _hyperprior(design: GroupedDesign, whole: Sample, hyperpriors: Hyperpriors) 
         sds = [sd for *_, sd in design.variables if sd]
         for name in sds:
             add_variable(name, hyperpriors[name], positive=True)
+        if not model.free_RVs:
+            pm.Normal(STAND_IN)
     pooled = whole.pooled / whole.pooled.sum()
     usual: dict[str, Any] = {"shares": pooled, "spread": 0.7, **dict.fromkeys(sds, 0.3)}
     usual["concentration"] = 100.0 if "spread" in hyperpriors else 10.0
