@@ -266,3 +266,24 @@ def test_whole_items_can_be_held_out(shop, means_only):
     assert rows.mse["fitted"] < 0.8 * truth.var() < rows.mse["fitted_plain"]
     assert rows.log_loss.isna().all() == means_only
     assert table.attrs["verdict"].startswith(f"On {hidden.sum()} items held out whole")
+
+
+@pytest.mark.parametrize("change", [0, 1])
+def test_intervals_hold_on_later_ratings_only_if_items_stay_still(change):
+    rng, prior = np.random.default_rng(0), rp.Prior.from_counts({"up": 6, "down": 3})
+    before, sizes = rng.beta(6, 3, 1200), np.repeat([[10, 25], [140, 35]], 600, axis=0)
+    after = np.where(rng.random(1200) < 0.5 * change, rng.beta(6, 3, 1200), before)
+    items = [np.arange(1200).repeat(each) for each in sizes.T]
+    log = pd.DataFrame({"item": np.concatenate(items)})
+    log["vote"] = 1 * (rng.random(len(log)) < np.r_[before[items[0]], after[items[1]]])
+    table = rp.evaluate(log.assign(time=1e9 + log.index), {"true": prior}, holdout=60 / 210)
+    rows = table.set_index("method")
+    few, many = rows.loc["true", ["coverage_n_5_19", "coverage_n_100_up"]]
+    if change:
+        assert many + 0.05 < few < 0.85
+    else:
+        assert (few, many) == pytest.approx((0.9, 0.9), abs=3 * np.sqrt(0.09 / 600))
+    assert rows.coverage["true"] == pytest.approx((few + many) / 2)
+    assert rows.coverage[["raw_mean", "damped_mean_tuned"]].isna().all()
+    best = rows.mse[["true", "fitted"]].idxmin()
+    assert f"of 1,200, or {rows.coverage[best]:.0%}." in table.attrs["verdict"]

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.special import xlogy
 
 from rankprior.arrays import Floats, Ints, Seed
+from rankprior.catalogue.evaluation.coverage import FEWEST_HELD_OUT, held_by_intervals
 from rankprior.catalogue.evaluation.history import UNWEIGHTED, open_history
 from rankprior.catalogue.evaluation.methods import (
     FITTED,
@@ -90,7 +91,8 @@ def evaluate(
     pandas.DataFrame
         One row per method, with `mse`, `log_loss`, `spearman` and `top_k`; `top_k_promised`, what
         the method predicted for those top items; the standard error of each measure's difference
-        from `fitted`; and `mse` by number of ratings seen. The verdict is in `.attrs["verdict"]`.
+        from `fitted`; and a prior's `coverage`, how often its 90% intervals hold. `mse` and
+        `coverage` also come by number of ratings seen. The verdict is in `.attrs["verdict"]`.
 
     Examples
     --------
@@ -137,11 +139,13 @@ def evaluate(
         if len(seen.scale) > 2:
             chosen["fitted_dirichlet"] = {"family": "dirichlet"}
         chosen |= {name: name for name in CLASSIC if name != "wilson_stars"} | given
-        by_item = {TUNED: judge.contributions(tuned_damped_mean(seen, judge.items, judge.truth))}
+        by_item = {
+            TUNED: judge.contributions(tuned_damped_mean(seen, judge.items, judge.truth), seen)
+        }
         for name, method in chosen.items():
             weighting = weighting_of(method)
             ratings = shown(weighting) if weighting.weight or weighting.half_life else seen
-            by_item[name] = judge.contributions(predict(method, ratings, fit_seed))
+            by_item[name] = judge.contributions(predict(method, ratings, fit_seed), ratings)
     table = pd.DataFrame([judge.row(name, each, by_item[FITTED]) for name, each in by_item.items()])
     table = table.sort_values(["mse", "spearman"], ascending=[True, False], ignore_index=True)
     held = f"{'the latest' if history.is_timed else 'a random'} {judge.held_share:.0%} of ratings"
@@ -182,9 +186,10 @@ class _Judge:
         self.levels, held = len(seen.scale) * (not seen.means_only), held[self.items]
         self.shares, self.truth = held / totals(held)[:, None], raw_means(held, seen.scale.values)
         self.n, self.truth_ranks = totals(seen.counts)[self.items], _standard_ranks(self.truth)
+        self.held_n = totals(held)
         self.top = min(top or int(np.clip(len(self.items) // 10, 1, 100)), len(self.items))
 
-    def contributions(self, prediction: Prediction) -> dict[str, Floats]:
+    def contributions(self, prediction: Prediction, seen: Catalogue) -> dict[str, Floats]:
         scores, every = prediction.scores[self.items], np.arange(len(self.items))
         picked = np.isin(every, best_first(scores, self.n, every, every)[: self.top])
         best = self.truth[picked].mean()
@@ -197,6 +202,10 @@ class _Judge:
             found["top_k_promised"] = prediction.means[self.items][picked]
         if prediction.shares is not None and prediction.shares.shape[1] == self.levels:
             found["log_loss"] = -xlogy(self.shares, prediction.shares[self.items]).sum(axis=1)
+        if prediction.prior is not None:
+            found["coverage"] = held_by_intervals(
+                prediction.prior, seen.take(self.items), self.held_n, self.truth
+            )
         return found
 
     def row(
@@ -217,9 +226,20 @@ class _Judge:
                 f"{measure}_se": standard_error(each - fitted.get(measure, blank))
                 for measure, each in measures.items()
             }
-        for size, (low, high) in zip(SIZE_NAMES, pairwise(SIZE_EDGES), strict=True):
-            if (among := (low < self.n) & (self.n <= high)).any():
-                row[f"mse_n_{size}"] = measures["mse"][among].mean()
+        sizes = {
+            f"_n_{size}": (low < self.n) & (self.n <= high)
+            for size, (low, high) in zip(SIZE_NAMES, pairwise(SIZE_EDGES), strict=True)
+        }
+        row |= {
+            f"mse{size}": measures["mse"][among].mean()
+            for size, among in sizes.items()
+            if among.any()
+        }
+        held, enough = by_item.get("coverage", blank), self.held_n >= FEWEST_HELD_OUT
+        row["coverage"] = held[enough].mean() if enough.any() else np.nan
+        for size, among in sizes.items():
+            if (among & enough).any():
+                row[f"coverage{size}"] = held[among & enough].mean()
         return row
 
 

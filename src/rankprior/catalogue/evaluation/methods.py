@@ -34,11 +34,15 @@ FITTED, TUNED = "fitted", "damped_mean_tuned"
 
 @dataclass(frozen=True)
 class Prediction:
-    """Each item's score and, if the method predicts them, its mean and shares of the levels."""
+    """Each item's score and, if the method predicts them, its mean and shares of the levels.
+
+    A `prior` gives intervals too.
+    """
 
     scores: Floats
     means: Floats | None = None
     shares: Floats | None = None
+    prior: Prior | None = None
 
 
 def weighting_of(method: Method) -> Weighting:
@@ -80,7 +84,7 @@ def predict(method: Method, seen: Catalogue, seed: int) -> Prediction:
         rows, which = method.distinct_statistics(seen)
         shares = method.predictive(rows)[which]
         means = shares @ method.scale.values
-        return Prediction(means, means, shares)
+        return Prediction(means, means, shares, method)
     counts, values = seen.counts, seen.scale.values
     formula: Any = method if callable(method) else Criterion.read(str(method), 0.05).formula
     scores = apply_formula(formula, counts, values)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from rankprior.arrays import Floats
+from rankprior.catalogue.evaluation.coverage import FEWEST_HELD_OUT
 from rankprior.catalogue.evaluation.methods import TUNED
 
 type Measures = Mapping[str, Floats]
@@ -22,12 +23,22 @@ def verdict(
     return (
         f"rankprior's best row is {name}, with a squared error of {best['mse'].mean():.4g}. "
         f"{' '.join(comparisons)} Its top {top:,} promised {best['top_k_promised'].mean():.3g} and "
-        f"got {best['top_k'].mean():.3g}."
+        f"got {best['top_k'].mean():.3g}.{_of_intervals(best['coverage'])}"
     )
 
 
 def standard_error(gaps: Floats) -> float:
     return float(gaps.std(ddof=1) / np.sqrt(len(gaps)))
+
+
+def _of_intervals(coverage: Floats) -> str:
+    held = coverage[~np.isnan(coverage)]
+    if not len(held):
+        return ""
+    return (
+        f" Among items with {FEWEST_HELD_OUT} or more held-out ratings, its 90% intervals held for "
+        f"{held.sum():,.0f} of {len(held):,}, or {held.mean():.0%}."
+    )
 
 
 def _against(best: Measures, other: Measures, rival: str) -> str:

@@ -65,9 +65,10 @@ def catalogue_page(source: Source, prior: PriorLike | None, seed: int, options: 
         Section(
             "The top items",
             [
-                "A score is the mean rating that an item can expect from future raters, if they "
-                "are like its past ones and it does not change. Its true mean then lies in the "
-                "range with 90% probability."
+                "A score describes the item so far: the mean rating that it would get from many "
+                "more raters like its past ones. That lies in the range with 90% probability. If "
+                "items change, later ratings will fall outside it more often, most of all for "
+                "well-rated items."
             ],
             [Picture.of("Scores, their ranges, and the raw means.", plots.top_items, table, TOP)],
             Grid.of(table.head(TOP), RANKED),
