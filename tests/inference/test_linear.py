@@ -96,9 +96,19 @@ def test_the_ascent_finds_skewed_posteriors_through_a_swinging_gradient():
         return sweep
 
     ascent = Ascent(
-        sweep_at, lambda state: None, np.array([2.0, -1, 5]), np.array([2.0, -1, 5]), 0.1
+        sweep_at, lambda state: False, np.array([2.0, -1, 5]), np.array([2.0, -1, 5]), 0.1
     )
     draws = np.exp(ascent.draw(4000, np.random.default_rng(0)))
     assert ascent.converged
     for shape, column in zip(shapes, draws.T, strict=True):
         assert stats.kstest(column, stats.gamma(shape).cdf).statistic < 0.05
+
+
+def test_a_gradient_that_is_only_noise_does_not_pass_for_a_mode():
+    rng = np.random.default_rng(0)
+
+    def sweep_at(point):
+        gradient = rng.normal(0, 100, 6)
+        return lambda state, pace: (gradient, 0 * point, state)
+
+    assert not Ascent(sweep_at, lambda state: False, np.zeros(6), None, 0.1).converged

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtr
 
 from rankprior.arrays import Floats
@@ -19,6 +18,7 @@ from rankprior.inference.importance import curvature_root
 NEAR, SETTLED, SAME = 0.1, 0.05, 0.5
 # A gradient that only points the way need not settle as far as one that measures a curvature.
 ROUGH, FINE, SLOWEST = 0.2, 0.05, 0.8
+ASYMMETRY = 0.3
 MOST_SWEEPS, ROUNDS, LONGEST_STEP, SLOWEST_PACE = 20, 8, 1.0, 0.1
 # On the unconstrained scale, a posterior narrower than this is as good as normal.
 NARROW = 0.15
@@ -36,40 +36,36 @@ class Ascent[S]:
     """`sweep_at` makes, for some parameters, a function that advances the inner state.
 
     That function goes the given share of its way, and returns the log posterior's gradient, the
-    state's move, and the new state. `refine` may make the sweeps more exact, between measurements.
+    state's move, and the new state. `refine` may make the sweeps more exact, and says if it did.
     `scale` is a first guess at the parameters' sds, and `root` is a root of their covariance.
     """
 
     def __init__(
         self,
         sweep_at: Callable[[Floats], Callable[[S, float], tuple[Floats, Floats, S]]],
-        refine: Callable[[S], None],
+        refine: Callable[[S], bool],
         start: Floats,
         state: S,
         scale: float,
     ) -> None:
-        self._sweep_at, self.root = sweep_at, scale * np.eye(len(start))
+        self._sweep_at, self._refine = sweep_at, refine
+        self.root, self.converged = scale * np.eye(len(start)), False
         self.mode = Point(start, np.zeros(len(start)), state)
         for attempt in range(ROUNDS):
-            refine(self.mode.state)
-            before, self.root = self.mode.at, self._curvature_root(FINE if attempt else ROUGH)
-            measured = self.root
+            before, (measured, smooth) = self.mode.at, self._curvature(FINE if attempt else ROUGH)
+            self.root = measured
             self._climb()
             moved = np.abs(np.linalg.solve(measured, self.mode.at - before)).max()
-            if attempt and self.converged and moved < SAME:
-                self.root = measured
+            if attempt and smooth and max(moved, self._distance) < SAME:
+                self.root, self.converged = measured, True
                 break
 
     @property
-    def distance(self) -> float:
+    def _distance(self) -> float:
         """How far the mode may still be, in standard deviations."""
         return float(np.abs(self.mode.gradient @ self.root).max(initial=0))
 
-    @property
-    def converged(self) -> bool:
-        return self.distance < SAME
-
-    def settle(
+    def _settle(
         self, at: Floats, state: S, known: Floats | float = 0.0, share: float = ROUGH
     ) -> Point[S]:
         """Sweep until the gradient is settled, or at least to a `share` of its gap to `known`."""
@@ -106,32 +102,41 @@ class Ascent[S]:
     def _either_side(self, axis: Floats) -> tuple[float, Point[S], Point[S]]:
         """Return the multiple of an axis that is not too long a step, and the points there."""
         unit, (at, _, state) = 1 / np.abs(axis / LONGEST_STEP).max(initial=1), self.mode
-        low, high = (self.settle(at + by * axis, state, share=FINE) for by in (-unit, unit))
+        low, high = (self._settle(at + by * axis, state, share=FINE) for by in (-unit, unit))
         return float(unit), low, high
 
     def _bend(self, unit: float, low: Point[S], high: Point[S]) -> Floats:
         return ((low.gradient + high.gradient) / 2 - self.mode.gradient) / unit**2
 
-    def _curvature_root(self, share: float) -> Floats:
+    def _curvature(self, share: float) -> tuple[Floats, bool]:
+        """Return a new `root`, and whether it is a curvature's, which is symmetric, or noise's."""
         steps = self.root * np.minimum(0.5, NARROW / np.abs(self.root).max(axis=0))
-        at, here, state = self.mode = self.settle(self.mode.at, self.mode.state, share=0)
-        changes = [self.settle(at + step, state, here, share).gradient - here for step in steps.T]
-        return curvature_root(steps, np.array(changes))
+        at, here, state = self.mode = self._settle(self.mode.at, self.mode.state, share=0)
+        changes = np.array(
+            [self._settle(at + step, state, here, share).gradient - here for step in steps.T]
+        )
+        table = changes @ steps
+        smooth = np.linalg.norm(table - table.T) < ASYMMETRY * np.linalg.norm(table + table.T)
+        return curvature_root(steps, changes), bool(smooth)
 
     def _climb(self) -> None:
         """Take quasi-Newton steps. With no values to compare, the slope shows an overshoot."""
         for _ in range(10 + 2 * len(self.root)):
-            if self.distance < NEAR:
+            if self._refine(self.mode.state):
+                self.mode = self._settle(self.mode.at, self.mode.state)
+            if self._distance < NEAR:
                 return
             at, here, state = self.mode
             covariance = self.root @ self.root.T
             step = covariance @ here
             step /= np.abs(step / LONGEST_STEP).max(initial=1)
-            there = self.settle(at + step, state)
+            there = self._settle(at + step, state)
             rise = there.gradient @ step / (here @ step)
-            if rise < -0.5:
-                step /= np.minimum(1 - rise, 5)
-                there = self.settle(at + step, state)
+            if not rise > -0.5:  # NaN too
+                step /= np.fmin(1 - rise, 5)
+                there = self._settle(at + step, state)
+            if not np.isfinite(there.gradient).all():
+                return
             change = here - there.gradient
             if change @ step > 0.05 * here @ step:
                 keep = np.eye(len(step)) - np.outer(step, change) / (change @ step)
@@ -146,6 +151,8 @@ class Ascent[S]:
 
         `others` is the covariance at a given step, and `first` are the points one `unit` away.
         """
+        from scipy.interpolate import PchipInterpolator  # slow to import, and not always needed
+
         slopes = {0.0: self.mode.gradient @ along}
         for sign, point in zip((-unit, unit), first, strict=True):
             before, height = 0.0, 0.0
@@ -153,7 +160,7 @@ class Ascent[S]:
                 if before:
                     correction = (others @ point.gradient).clip(-LONGEST_STEP, LONGEST_STEP)
                     at = point.at + correction + (distance - before) * along
-                    point = self.settle(at, point.state, share=FINE)
+                    point = self._settle(at, point.state, share=FINE)
                 if not np.isfinite(point.gradient).all():
                     break
                 slopes[distance] = point.gradient @ along

@@ -106,7 +106,7 @@ class Likelihood:
 
 def nodes_for(breadth: float) -> int:
     """A unanimous item's likelihood is a step about a logit wide, which nodes must not miss."""
-    return int(np.clip(NODES * breadth**1.5, NODES, MOST_NODES))
+    return int(np.fmin(NODES * breadth**1.5, MOST_NODES))
 
 
 def _blocks(counts: Floats, nodes: int) -> Iterator[tuple[Ints, Any, Floats]]:

@@ -125,10 +125,12 @@ class Propagation:
         pairs = ((self.shifts, state.shifts), (self.widths, state.widths))
         return [(effects, solution) for effects, solution in pairs if effects and solution]
 
-    def refine(self, state: State) -> None:
+    def refine(self, state: State) -> bool:
         """Add nodes if the items' posteriors have grown too broad for those in use."""
-        if self._refinable and (needed := nodes_for(state.breadth)) > self._likelihood.nodes:
+        needed = nodes_for(state.breadth)
+        if coarse := self._refinable and needed > self._likelihood.nodes:
             self._likelihood = self._with_nodes(needed + 2)
+        return coarse
 
     def sweep(self, values: Values, state: State, pace: float) -> tuple[Floats, State]:
         """Refit every site and then the effects. Also return the marginal likelihood's gradient.
