@@ -28,6 +28,8 @@ from rankprior.inference.trie import Beliefs, Trie
 
 # Each solve starts from the last, so a loose one still converges.
 LOOSE, TIGHT, MOST_STEPS = 0.1, 1e-4, 200
+# Evidence that stands in for another likelihood holds only near the last solution.
+LONGEST_STEP = 1.0
 
 
 class Evidence(NamedTuple):
@@ -109,7 +111,7 @@ class LinearModel:
     def solve(
         self, evidence: Evidence, centres: Floats, sds: Floats, last: Solution | None
     ) -> Solution:
-        """Return the posterior when the parameters are Normal(`centres`, `sds`) beforehand."""
+        """Step towards the posterior of parameters that are Normal(`centres`, `sds`) beforehand."""
         few, summed, prior = self._few, self._summed(evidence), sds**-2.0
         precisions = summed.precisions
         observed = np.zeros(len(self.trie.parents))
@@ -133,6 +135,7 @@ class LinearModel:
         variances = np.append(covariance.diagonal(), large + variances_of(response, columns))
         start = last.means if last else centres
         means = self._means(summed, centres, sds, start, covariance, response, LOOSE)
+        means = means.clip(start - LONGEST_STEP, start + LONGEST_STEP)
         return Solution(
             evidence,
             means,
