@@ -167,10 +167,8 @@ class LinearModel:
     def node_doubts(self, solution: Solution) -> tuple[Floats, Floats]:
         """Return each node's variance, and its correlation with its rows' small terms."""
         columns, response = self.column_covariance(solution.covariance), solution.cell_response
-        variances, correlations = (
-            solution.beliefs.variances.copy(),
-            np.zeros(len(self.trie.parents)),
-        )
+        variances = solution.beliefs.variances.copy()
+        correlations = np.zeros(len(variances))
         variances[self._cells] += variances_of(response, columns)
         large, small = variances[self._cells], variances_of(self._small, columns)
         shared = (solution.row_variances[self._kinds] - large[self._cell_of] - small) / 2
@@ -186,9 +184,8 @@ class LinearModel:
             entries = slice(ends[at.start], ends[at.start + len(net)])
             rows = self._row_of_small[entries] - at.start
             small[entries] = (net @ columns)[rows, self._small.indices[entries]]
-        rest = solution.row_variances[self._kinds] - with_entries(
-            self._small, small * self._small.data
-        ).sum(axis=1)
+        explained = with_entries(self._small, small * self._small.data).sum(axis=1)
+        rest = solution.row_variances[self._kinds] - explained
         large = sparse.diags_array(rest) @ solution.split[self._cell_of]
         return with_entries(self._small, small)[self._kind_of], large[self._kind_of]
 
@@ -240,10 +237,8 @@ class LinearModel:
         matrix, inverse = (
             LinearOperator((len(sds),) * 2, each, dtype=float) for each in (curvature, guess)
         )
-        return (
-            start
-            + sds * cg(matrix, force, rtol=tolerance, atol=1e-7, maxiter=MOST_STEPS, M=inverse)[0]
-        )
+        step, _ = cg(matrix, force, rtol=tolerance, atol=1e-7, maxiter=MOST_STEPS, M=inverse)
+        return start + sds * step
 
 
 def covariance_given(information: Floats, sds: Floats) -> Floats:

@@ -71,9 +71,7 @@ class Trie:
             for level in reversed(self._levels):
                 to_parent[level] = below[level] / (1 + below[level] * of_effect[level])
                 to_effect[level] = below[level] / (1 + below[level] * of_parent[level])
-                below[: level.start] += np.bincount(
-                    self.parents[level], to_parent[level], level.start
-                )
+                np.add.at(below, self.parents[level], to_parent[level])
         parts = of_effect / above.clip(min=1e-300)
         return Beliefs(above / (1 + above * below), parts, to_effect, to_parent, below)
 

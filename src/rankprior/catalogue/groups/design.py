@@ -213,11 +213,8 @@ class GroupedDesign:
         items, entries = memberships(self.catalogue, nesting, self.separator)
         codes, labels = distinct_labels(entries)
         name, real = NESTING.join(nesting), ~stand_for_blanks(labels, len(nesting) > 1)
-        items, codes, labels = (
-            items[real[codes]],
-            real.cumsum()[codes[real[codes]]] - 1,
-            labels[real],
-        )
+        kept, labels = real[codes], labels[real]
+        items, codes = items[kept], real.cumsum()[codes[kept]] - 1
         if not 0 < len(labels) <= MOST_GROUPS:
             raise InputError(
                 f"The rated items fall into {len(labels):,} groups of {name!r}, and there must be "

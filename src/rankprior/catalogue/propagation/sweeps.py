@@ -203,9 +203,8 @@ class Propagation:
         """
         members = self._members
         by_group = np.maximum(members.T @ curvatures, np.abs(members.T @ scores))
-        return (
-            members @ (by_group / members.sum(axis=0).clip(min=1)) / members.sum(axis=1).clip(min=1)
-        )
+        each = by_group / members.sum(axis=0).clip(min=1)
+        return members @ each / members.sum(axis=1).clip(min=1)
 
     def _solve(
         self,
