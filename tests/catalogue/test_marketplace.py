@@ -272,6 +272,15 @@ def test_what_exports_write_for_a_blank_is_no_group(cells, groups):
     assert terms[0].lacking.mean() == pytest.approx(1 - len(groups) / len(cells))
 
 
+def test_covariates_after_the_eighth_are_straight():
+    columns = {f"x{at}": np.arange(30) % (at + 3) for at in range(10)}
+    names = rp.prior_model(
+        frame([[1, 2]] * 30).assign(**columns), covariates=list(columns)
+    ).named_vars
+    assert [f"{name}_curve" in names for name in columns] == [True] * 8 + [False] * 2
+    assert "x9_slope" in names
+
+
 def test_a_column_may_have_a_stroke_in_its_name():
     table = markets.uneven(200, np.random.default_rng(0))[0].rename(
         columns={"category": "Make/Model"}

@@ -123,7 +123,9 @@ class LinearModel:
         totals = self._in_cell @ weighted
         cell_response = with_entries(totals, totals.data * of_cells[row_of_entries(totals)])
         response = split.T.tocsr() @ cell_response
-        by_column = (self._small.T @ weighted - totals.T @ cell_response).toarray()
+        by_column = np.zeros((self._small.shape[1],) * 2)
+        for at, net in self._net_of_cells(cell_response):
+            by_column += weighted[at].T @ net
         information = self._small_basis.T @ by_column @ self._small_basis
         covariance = covariance_given(information, sds[:few])
         columns = self.column_covariance(covariance)

@@ -45,7 +45,9 @@ ITEMS_FOR_WIDTH = 20
 # Curves bend at these quantiles, which crowd the tails, as a skewed covariate needs.
 KNOTS = np.r_[0, ndtr(np.linspace(-2.4, 2.4, 11)), 1]
 OUTLIERS = 4
-# In logits: by default, a slope's prior sd between neighbouring knots is no more than this.
+# Further covariates are straight, as time grows with the cube of the number of curves.
+MOST_CURVES = 8
+# In logits: by default, a slope's prior sd between neighbouring quantiles is no more than this.
 WIDEST_STEP = 2.0
 
 
@@ -120,14 +122,15 @@ class CurveTerm:
     name: str
     values: Floats
     known: Floats
+    bends: bool
 
     @classmethod
-    def of(cls, name: str, values: Floats) -> "CurveTerm":
+    def of(cls, name: str, values: Floats, bends: bool) -> "CurveTerm":
         """Draw in the few furthest values, or each of their items would set its own prior."""
         known = np.sort(values[~np.isnan(values)])
         inner = known[(few := min(OUTLIERS, len(known) // 20)) : len(known) - few]
         varies = len(np.unique(inner)) > 1
-        return cls(name, values, known.clip(inner[0], inner[-1]) if varies else known)
+        return cls(name, values, known.clip(inner[0], inner[-1]) if varies else known, bends)
 
     @property
     def dim(self) -> str:
@@ -142,14 +145,16 @@ class CurveTerm:
     @cached_property
     def knots(self) -> Floats:
         distinct = np.unique(self.known)
-        if len(distinct) <= len(KNOTS):
+        quantiles = KNOTS if self.bends else [0, 1]
+        if len(distinct) <= len(quantiles):
             return distinct
-        return np.unique(np.quantile(self.known, KNOTS, method="inverted_cdf"))
+        return np.unique(np.quantile(self.known, quantiles, method="inverted_cdf"))
 
     @property
     def slope_sigma(self) -> float:
         """1, unless a rare flag or a long tail would then be free to leap by many logits."""
-        return float(min(1, WIDEST_STEP * self.known.std() / np.diff(self.knots).max()))
+        gaps = np.diff(np.quantile(self.known, KNOTS, method="inverted_cdf"))
+        return float(min(1, WIDEST_STEP * self.known.std() / gaps.max()))
 
     @cached_property
     def rows(self) -> Any:
@@ -193,9 +198,10 @@ class GroupedDesign:
             self.groups.append(term)
             if np.median(term.company) >= ITEMS_FOR_WIDTH and not catalogue.means_only:
                 self.widths.append(replace(term, kind="width"))
+        names = dict.fromkeys(numbers + [COUNT] * bool(options.get("by_count")))
         self.curves = [
-            CurveTerm.of(name, covariate(catalogue, name))
-            for name in dict.fromkeys(numbers + [COUNT] * bool(options.get("by_count")))
+            CurveTerm.of(name, covariate(catalogue, name), at < MOST_CURVES)
+            for at, name in enumerate(names)
         ]
         for curve in self.curves:
             if len(curve.knots) < 2:
