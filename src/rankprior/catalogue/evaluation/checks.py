@@ -8,6 +8,7 @@ import pandas as pd
 
 from rankprior.arrays import Floats, Seed
 from rankprior.catalogue.api import posterior
+from rankprior.catalogue.evaluation.history import rated_in_random_order
 from rankprior.catalogue.groups.options import read_for_fit
 from rankprior.catalogue.result import PriorFit, PriorLike, opened_prior
 from rankprior.counts.catalogue import Catalogue, raw_means, totals
@@ -85,8 +86,7 @@ def predictive_check(
         raise InputError("There are no ratings to check the prior against.")
     if catalogue.means_only or (catalogue.counts % 1).any():
         raise InputError("A predictive check needs whole ratings, not means or weights.")
-    by_id = sort_order(catalogue.items)
-    some = catalogue.take(rng.permutation(by_id[totals(catalogue.counts)[by_id] > 0])[:MOST_ITEMS])
+    some = catalogue.take(rated_in_random_order(catalogue, rng)[:MOST_ITEMS])
     if model is None:
         import_pymc()
         from rankprior.catalogue.learner import draw_priors

@@ -13,7 +13,7 @@ from scipy.special import xlogy
 
 from rankprior.arrays import Floats, Ints, Seed
 from rankprior.catalogue.evaluation.coverage import FEWEST_HELD_OUT, held_by_intervals
-from rankprior.catalogue.evaluation.history import UNWEIGHTED, open_history
+from rankprior.catalogue.evaluation.history import UNWEIGHTED, open_history, rated_in_random_order
 from rankprior.catalogue.evaluation.methods import (
     FITTED,
     TUNED,
@@ -165,9 +165,8 @@ def evaluate(
 
 
 def _some_items(whole: Catalogue, share: float, rng: np.random.Generator) -> pd.Index:
-    by_id = sort_order(whole.items)
-    rated = by_id[totals(whole.counts)[by_id] > 0]
-    return whole.items.take(rng.permutation(rated)[: round(share * len(rated))])
+    rated = rated_in_random_order(whole, rng)
+    return whole.items.take(rated[: round(share * len(rated))])
 
 
 class _Judge:

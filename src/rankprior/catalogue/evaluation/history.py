@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rankprior.arrays import Ints
-from rankprior.counts.catalogue import Catalogue
+from rankprior.counts.catalogue import Catalogue, totals
 from rankprior.counts.reading.options import ReadOptions
 from rankprior.counts.reading.read import Expected, Reader, open_reader, read_expecting
 from rankprior.counts.reading.weights import Weights, time_column
@@ -41,6 +41,12 @@ def open_history(
         time = time_column(reader.table, clock) if reader.log and by_time else None
         one_by_one = reader.log is not None and (time is not None or weighted)
         yield History(whole, reader if one_by_one else None, replace(clock, time=time), rng)
+
+
+def rated_in_random_order(catalogue: Catalogue, rng: np.random.Generator) -> Ints:
+    """Return the rated items' positions, shuffled in a way that row order does not change."""
+    by_id = sort_order(catalogue.items)
+    return rng.permutation(by_id[totals(catalogue.counts)[by_id] > 0])
 
 
 class History:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from rankprior.arrays import Floats, Ints
 from rankprior.catalogue.fit import fit_prior
@@ -104,6 +103,8 @@ def predict(method: Method, seen: Catalogue, seed: int) -> Prediction:
 
 def tuned_damped_mean(seen: Catalogue, items: Ints, truth: Floats) -> Prediction:
     """Return the damped mean whose weight and centre best predict these items' held-out means."""
+    from scipy.optimize import minimize_scalar  # slow to import, and the simulators need none
+
     n, sums = totals(seen.counts), seen.counts @ seen.scale.values
 
     def scores(log_weight: float) -> Floats:

@@ -142,11 +142,16 @@ class OwnPulls:
         """Return what to add to the items' offsets and, below that, to their variances."""
         at = self._index.get_indexer(id_text(ids))
         found, known = np.zeros((2, len(ids))), np.flatnonzero(at >= 0)
-        shape = (len(self.items), rows.shape[1])
-        own = csr_array((self.values, self.columns, self.starts), shape)[at[known]]
+        own = self._matrix[at[known]]
+        own.resize(len(known), rows.shape[1])
         pulls = (own * rows[known]).sum(axis=1)
         found[:, known] = -pulls * self.residuals[at[known]], pulls**2
         return found
+
+    @cached_property
+    def _matrix(self) -> Any:
+        shape = (len(self.items), self.columns.max(initial=0) + 1)
+        return csr_array((self.values, self.columns, self.starts), shape)
 
     @cached_property
     def _index(self) -> pd.Index:

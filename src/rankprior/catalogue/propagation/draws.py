@@ -27,20 +27,20 @@ class EffectDraws:
         self._values, self._slopes, self._draws = values, slopes, draws
         self.large_names = [term.variables[0].name for term in effects.large]
 
-    def _prior(self, draw: int) -> tuple[Floats, Floats]:
+    def _prior(self, draw: int, large: bool = True) -> tuple[Floats, Floats]:
         values = {name: each[draw] for name, each in self._draws.items()}
-        return self._effects.prior(values, self._slopes)
+        return self._effects.prior(values, self._slopes, large)
 
     @cached_property
     def _small(self) -> Floats:
         solution, rng = self._solution, np.random.default_rng(self._seed)
         information, few = solution.information, len(solution.information)
-        centres, sds = (each[:few] for each in self._effects.prior(self._values, self._slopes))
+        centres, sds = self._effects.prior(self._values, self._slopes, large=False)
         moved = solution.means[:few] - centres
         pull = information @ moved + moved / sds**2
         found = np.empty((DRAWS, few))
         for draw in range(DRAWS):
-            covariance = covariance_given(information, self._prior(draw)[1][:few])
+            covariance = covariance_given(information, self._prior(draw, large=False)[1])
             noise = np.linalg.cholesky(covariance) @ rng.standard_normal(few)
             found[draw] = centres + covariance @ pull + noise
         return found

@@ -32,10 +32,15 @@ class Effects:
         self.variables = [variable for term in (*small, *large) for variable in term.variables]
         self._sizes = [variable.size for variable in self.variables]
 
-    def prior(self, values: Values, slopes: Values) -> tuple[Floats, Floats]:
-        """Return each parameter's prior mean and sd. `slopes` has both for each slope."""
-        pairs = [(0, values[sd]) if sd else slopes[name] for name, _, _, sd in self.variables]
-        centres, sds = np.repeat(np.array(pairs, float), self._sizes, axis=0).T
+    def prior(self, values: Values, slopes: Values, large: bool = True) -> tuple[Floats, Floats]:
+        """Return each parameter's prior mean and sd, or only the small terms'.
+
+        `slopes` has both for each slope.
+        """
+        wanted = self.variables[: len(self.variables) - (0 if large else len(self.large))]
+        pairs = [(0, values[sd]) if sd else slopes[name] for name, _, _, sd in wanted]
+        table = np.array(pairs, float).reshape(-1, 2)
+        centres, sds = np.repeat(table, self._sizes[: len(wanted)], axis=0).T
         return centres, sds.clip(min=LEAST_SD)
 
     def by_name(self, parameters: Floats) -> dict[str, Floats]:
